@@ -1,0 +1,7 @@
+# Each C++ file here is a program, built on request as the target bench-NAME.
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+foreach(source IN LISTS sources)
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(bench-${name} EXCLUDE_FROM_ALL ${source})
+  target_link_libraries(bench-${name} PRIVATE vyre_driver)
+endforeach()

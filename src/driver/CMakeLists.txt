@@ -1,0 +1,1 @@
+vyre_library(driver vyre_emit vyre_interp vyre_ops)

@@ -1,0 +1,1 @@
+vyre_library(emit vyre_opt vyre_frontend)

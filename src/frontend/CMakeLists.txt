@@ -1,0 +1,1 @@
+vyre_library(frontend vyre_ir)

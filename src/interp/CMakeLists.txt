@@ -1,0 +1,1 @@
+vyre_library(interp vyre_ir)

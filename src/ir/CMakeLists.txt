@@ -1,0 +1,1 @@
+vyre_library(ir vyre_support)

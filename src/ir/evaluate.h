@@ -1,0 +1,22 @@
+// The meaning of every instruction whose Effect is None, apart from leaves, Pack and Extract. It is
+// written once, for many lanes at a time; the constant folder runs it on one.
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+#include "ir/instruction.h"
+#include "ir/literal.h"
+
+namespace vyre {
+
+// Computes `count` lanes. Each array holds elements as memory does, and bools as 0 or 1.
+using LaneFunction = void (*)(void* result, const void* const* operands, std::size_t count);
+
+// `operand` is the type of the last operand.
+LaneFunction lane_function(Op op, Scalar result, Scalar operand);
+
+// A NaN result is the positive quiet NaN.
+Literal evaluate(Op op, Scalar result, std::span<const Literal> operands);
+
+}  // namespace vyre

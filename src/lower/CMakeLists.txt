@@ -1,0 +1,1 @@
+vyre_library(lower vyre_ir)

@@ -1,0 +1,1 @@
+vyre_library(ops vyre_frontend)

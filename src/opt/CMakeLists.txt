@@ -1,0 +1,1 @@
+vyre_library(opt vyre_lower)

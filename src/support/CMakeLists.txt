@@ -1,0 +1,1 @@
+vyre_library(support fmt::fmt Threads::Threads)
