@@ -11,6 +11,10 @@ string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 # Host arithmetic defines vyre's results, so the compiler may never contract a * b + c.
 add_compile_options(-ffp-contract=off -Wall -Wextra -Wpedantic -Wno-missing-field-initializers
                     $<$<BOOL:${VYRE_WERROR}>:-Werror>)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  # GCC 12 reports overlapping copies inside plain std::string concatenation (its bug 105329).
+  add_compile_options(-Wno-restrict)
+endif()
 
 # vyre_library(NAME dependency...): the sources in and below this folder, as vyre_NAME.
 function(vyre_library name)

@@ -80,6 +80,8 @@ class Array {
   Val atomic(Op op, std::vector<Val> indices, Val value) const;
 
  private:
+  Array with(bool Access::* flag) const;
+
   Builder* builder_;
   Access access_;
 };
@@ -124,7 +126,8 @@ class Builder {
 
   Variable variable(Val first) { return Variable(emit(Op::Var, {first})); }
   void when(Val condition, const Block& then, const Block& otherwise = nullptr);
-  // The value of `compute` where the condition holds, without running it elsewhere.
+  // The value of `compute` where the condition holds, without running it elsewhere. `otherwise`
+  // must be placed, and may be a vector.
   Val guarded(Val condition, const std::function<Val()>& compute, Val otherwise);
   void for_range(Val begin, Val end, const std::function<void(Val)>& body);
   void loop(const Block& body);
@@ -137,6 +140,7 @@ class Builder {
   // What has been built so far, not yet in canonical layout.
   const Function& function() const { return function_; }
   // Puts the function in canonical layout, and leaves the builder spent. Buffers keep their order.
+  // Leaves, Else and End are left without an origin.
   Function finish();
 
  private:
@@ -155,6 +159,7 @@ class Builder {
 
   Function function_;
   std::unordered_map<LeafKey, ValueId, LeafHash> leaves_;
+  std::vector<Type> operand_types_;  // Kept to spare emit an allocation.
 };
 
 // At least one operand of each of these must be placed. && and || evaluate both sides.
