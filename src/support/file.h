@@ -1,7 +1,12 @@
 // Reading and writing whole files.
 #pragma once
 
+#include <cstdint>
+#include <memory>
+#include <optional>
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "support/bytes.h"
 
@@ -11,5 +16,60 @@ namespace vyre {
 // result may be written to without changing the file. A path that does not name a readable file is
 // bad input; a failure while reading is a system failure.
 Bytes read_file(const std::string& path);
+
+// The folder of `path` with its final slash, or "" if it names none.
+std::string folder_of(std::string_view path);
+
+// Equal for all the names of one file, even of one that does not exist yet.
+struct FileIdentity {
+  std::uint64_t device = 0;
+  std::uint64_t inode = 0;
+  std::string new_name;  // Of a file that is yet to be made; the numbers are then its folder's.
+
+  bool operator==(const FileIdentity&) const = default;
+};
+
+// Nothing for a device, such as /dev/null, which any number of users can share.
+std::optional<FileIdentity> identity_of(const std::string& path);
+std::optional<FileIdentity> identity_of(int descriptor);
+
+class OutputFile {
+ public:
+  OutputFile(const OutputFile&) = delete;
+  OutputFile& operator=(const OutputFile&) = delete;
+  ~OutputFile();
+
+  void write(std::string_view bytes);  // Unbuffered. Throws a system failure.
+  bool is_terminal() const;
+
+ private:
+  friend class OutputFiles;
+  explicit OutputFile(const std::string& path);
+  void open_direct();
+  void open_draft();
+  void name_draft();
+  void publish();
+
+  std::string path_;    // For messages.
+  std::string target_;  // The file to replace, with links followed. Empty if written directly.
+  std::string draft_;   // The name of the unfinished file, while it has one.
+  int descriptor_ = -1;
+};
+
+// Files that appear whole and together on commit(), or not at all. A file that is replaced keeps
+// its mode, and a symbolic link to it stays one. Standard output ("-"), devices and FIFOs are
+// written directly.
+class OutputFiles {
+ public:
+  // Throws at once if the file cannot be written, so call it before the work that fills the file.
+  OutputFile& open(const std::string& path);
+  void commit();
+
+ private:
+  std::vector<std::unique_ptr<OutputFile>> files_;
+};
+
+// Writes one file in that way.
+void write_file(const std::string& path, std::string_view contents);
 
 }  // namespace vyre
