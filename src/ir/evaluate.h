@@ -10,7 +10,8 @@
 
 namespace vyre {
 
-// Computes `count` lanes. Each array holds elements as memory does, and bools as 0 or 1.
+// Computes `count` lanes. Each array holds elements as memory does, and bools as 0 or 1. The
+// result may be the very array of an operand of its size, but may not overlap one otherwise.
 using LaneFunction = void (*)(void* result, const void* const* operands, std::size_t count);
 
 // `operand` is the type of the last operand.
