@@ -14,6 +14,8 @@ namespace vyre {
 
 // NumPy's rule. Throws bad input unless each pair of extents is provably equal or has a 1.
 Shape broadcast(std::span<const TensorType> operands);
+// The shape of a reduction's result.
+Shape reduced_shape(Shape shape, std::uint32_t axis, bool keep_axis);
 
 // Writes one Group.
 class GroupBuilder : public Builder {
@@ -21,16 +23,18 @@ class GroupBuilder : public Builder {
   GroupBuilder(const Program& program, Shape domain,
                std::optional<std::uint32_t> reduced_axis = std::nullopt);
 
-  Array array_of(BufferId buffer);  // Binds the buffer on first use.
-  std::vector<Val> point();         // The index on every axis.
-  // The operand's element at the current point, broadcast to the domain. An axis of constant
-  // extent 1 is indexed by the constant 0.
-  Val element_of(const Operand& operand);
+  Array array_of(BufferId id);  // Binds the buffer on first use.
+  std::vector<Val> point();     // The index on every axis.
+  // The current point in a shape that broadcasts to the domain. An axis of constant extent 1 is
+  // indexed by the constant 0.
+  std::vector<Val> point_in(const Shape& shape);
+  Val element_of(const Operand& operand);  // At point_in its shape.
   Group finish_group();
 
  private:
   const Program& program_;
   Group group_;
+  std::vector<MemoryId> memories_;  // Of group_.buffers.
 };
 
 // Each method that adds a step writes `into` if it is given, which must have the result's type,
@@ -50,15 +54,18 @@ class GraphBuilder {
   void add(Group group);
 
   // `attributes` may be any of the op's, in any order.
-  BufferId call(std::string_view op, std::vector<Operand> operands,
+  BufferId call(std::string_view name, std::vector<Operand> operands,
                 std::vector<Attribute> attributes = {}, Target into = {});
   // `body` on the elements of the broadcast operands. With `into`, they broadcast to its shape.
   BufferId map(const std::vector<Operand>& operands, const ScalarBody& body, Target into = {});
+  BufferId copy(const Operand& operand, Target into = {});
   // AxisSum, AxisMin or AxisMax. Narrow types are widened first and converted back once.
   BufferId reduce(Op reduction, const Operand& operand, std::uint32_t axis, bool keep_axis,
                   Target into = {});
 
  private:
+  BufferId destination(Target into, TensorType type);
+
   Program& program_;
   Steps& steps_;
   FreshNames& names_;

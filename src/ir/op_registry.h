@@ -35,11 +35,13 @@ struct OpDef {
 
 class OpRegistry {
  public:
-  // Gives the routine that defines an instruction with Effect::Library, for F32 or F64.
+  // Gives the routine that defines an instruction with Effect::Library, for F32 or F64. It has no
+  // such instruction itself.
   using MathLibrary = std::function<const Function&(Op, Scalar)>;
 
   void add(OpDef op);  // A second op of the same name is an error.
   const OpDef* find(std::string_view name) const;
+  const OpDef& get(std::string_view name) const;  // An unknown name is bad input.
   const std::map<std::string, OpDef, std::less<>>& all() const { return ops_; }
 
   MathLibrary math;
