@@ -46,6 +46,10 @@ class Executor {
   // faults since the last call, each site once.
   virtual void run_group(const Group& group, std::span<const Slot> buffers);
   virtual std::vector<Fault> take_faults() { return {}; }
+  // A step that decides a length may turn out to need more room. These bracket each attempt, so
+  // that what a discarded one printed or counted can be dropped.
+  virtual void begin_attempt() {}
+  virtual void end_attempt(bool /*kept*/) {}
 
   // Samples of the device time, in microseconds, of the calls that `run` makes. If `replayable`,
   // it makes the same calls each time and never reads or allocates. By default, the wall clock.
@@ -63,6 +67,9 @@ struct RunResult {
   std::vector<Fault> faults;  // Those that allow_out_of_bounds let pass.
   std::vector<double> times_us;
 };
+
+// The error that a fault is reported as, on every back end.
+Error describe_fault(const Program& program, const Fault& fault);
 
 // The Program has no Call, and only Grid and Indirect launches. `dims` comes from bind_dimensions.
 // A fault throws a failed check that names the buffer or assert, and its line.

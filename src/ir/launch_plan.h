@@ -18,9 +18,37 @@ DimValues bind_dimensions(const Program& program, const Tensors& inputs, const D
 // The buffers that are the result of a run, in order.
 std::vector<BufferId> outputs_of(const Program& program);
 
+// Both throw bad input for an extent outside u32, or for 2^32 elements or more.
+std::vector<std::uint64_t> shape_of(const Buffer& buffer, const DimValues& dims);
+std::uint64_t byte_size(const Buffer& buffer, const DimValues& dims);
+
+// The part of an output that is read back: its declared range, or else all of it.
+struct OutputLayout {
+  std::vector<std::uint64_t> shape;
+  std::uint64_t offset = 0;  // In bytes, as is `size`.
+  std::uint64_t size = 0;
+};
+
+OutputLayout output_layout(const Buffer& buffer, const DimValues& dims);
+
+// Whether an extent of the shape depends on the dimension.
+bool mentions(const Shape& shape, const std::string& dimension);
+
+// The lanes on each axis of an Over or Inferred launch. Throws bad input, which asks for `over`, if
+// they would be a guess.
+std::array<Dim, 3> lanes_of(const Program& program, const Launch& launch);
+
+inline constexpr std::uint32_t kMaxWorkgroupsPerAxis = 0x7fffffff;
+
+// Throws bad input if an axis has too many workgroups, or more lanes than u32 ids can number.
+void check_grid(const Kernel& kernel, const Extent3& grid);
+
 struct GridOptions {
   std::optional<Extent3> grid;      // Replaces the grid of the Program's one launch.
   std::optional<Extent3> min_grid;  // A floor for the grid of every launch but indirect ones.
+  // Rounds the lanes of each Over or Inferred launch up to a power of two, and not only to whole
+  // workgroups. Their number must be a constant.
+  bool power_of_two = false;
 };
 
 // Turns each Inferred or Over launch into a Grid launch, of a kernel that masks its own tail lanes:
