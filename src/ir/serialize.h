@@ -7,6 +7,8 @@
 
 namespace vyre {
 
+inline constexpr std::uint32_t kFormatVersion = 1;
+
 // Canonical: Regions and files are merged and numbered by first use, unused ones are dropped, and
 // no proved fact is stored. Two Programs are the same exactly when these bytes are.
 Bytes serialize(const Program& program);
