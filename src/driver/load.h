@@ -16,6 +16,7 @@ struct Provenance {
   std::string path;                  // "-" for standard input.
   std::vector<std::string> imports;  // The other files that were read.
   Bytes source;                      // Empty for a built Program.
+  std::string main_file;             // What the Program calls `path`.
 };
 
 struct LoadedProgram {
@@ -34,5 +35,16 @@ LoadedProgram load_program(const std::string& path, const Bytes& contents,
 // user would type it and, if the Program came from source, the text of the line.
 void show_source(Error& error, const Provenance& provenance);
 void show_source(SourcePosition& position, const Provenance& provenance);
+
+// Runs `action`, and shows the source in any error that it throws.
+template <typename Action>
+auto showing_source(const Provenance& provenance, const Action& action) {
+  try {
+    return action();
+  } catch (Error& error) {
+    show_source(error, provenance);
+    throw;
+  }
+}
 
 }  // namespace vyre

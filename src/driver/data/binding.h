@@ -25,10 +25,11 @@ struct Binding {
   bool is_binary() const { return format == DataFormat::Npy || format == DataFormat::Raw; }
 };
 
-enum class BindingUse : std::uint8_t { Input, Output, Expectation };
+// A dump is an output that may be any buffer.
+enum class BindingUse : std::uint8_t { Input, Output, Expectation, Dump };
 
 // Reads arguments of the form NAME=[FORMAT:]FILE, NAME=VALUES or NAME=random:SHAPE[:SEED], without
-// touching any file. An unknown or repeated name, and an unknown format, are bad input.
+// opening any file. An unknown or repeated name, and an unknown format, are bad input.
 std::vector<Binding> parse_bindings(const Program& program, std::span<const std::string> arguments,
                                     BindingUse use);
 

@@ -1,7 +1,6 @@
 // NumPy's `.npy` files.
 #pragma once
 
-#include <optional>
 #include <string>
 
 #include "ir/tensor.h"

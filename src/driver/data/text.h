@@ -1,12 +1,10 @@
 // Tensors as text.
 #pragma once
 
-#include <cstdint>
 #include <functional>
-#include <span>
-#include <string>
 #include <string_view>
 
+#include "driver/data/shape.h"
 #include "ir/tensor.h"
 
 namespace vyre {
@@ -26,9 +24,7 @@ void write_rows(const Tensor& tensor, const RowStyle& style, const TextSink& sin
 // Throws bad input.
 Tensor parse_values(Scalar element, std::string_view text);
 
-std::string type_text(Scalar element, std::span<const std::uint64_t> shape);  // "f32[2, 3]"
-inline std::string type_text(const Tensor& tensor) {
-  return type_text(tensor.element, tensor.shape);
-}
+// Whether `text` is meant for parse_values, rather than as the name of a file.
+bool looks_like_values(std::string_view text);
 
 }  // namespace vyre
