@@ -15,7 +15,7 @@ find_package(fmt REQUIRED)
 find_package(Threads REQUIRED)
 
 # Each layer may use only those before it.
-foreach(layer support ir frontend interp ops lower opt emit driver)
+foreach(layer support ir frontend interp ops lower opt emit driver testing)
   add_subdirectory(src/${layer})
 endforeach()
 

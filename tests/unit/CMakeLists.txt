@@ -1,5 +1,7 @@
 # One test program for each layer, from the folder of that name, linked with the layers it may use.
 find_package(doctest REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(MPFR REQUIRED IMPORTED_TARGET mpfr)
 
 add_library(vyre_test_main STATIC main.cpp)
 target_link_libraries(vyre_test_main PUBLIC doctest::doctest)
@@ -22,13 +24,13 @@ endfunction()
 
 vyre_unit_test(support vyre_support)
 
-vyre_unit_test(ir vyre_ir)
+vyre_unit_test(ir vyre_ir PkgConfig::MPFR)
 
 vyre_unit_test(frontend vyre_ops)
 
 vyre_unit_test(interp vyre_interp vyre_ops)
 
-vyre_unit_test(ops vyre_interp vyre_ops)
+vyre_unit_test(ops vyre_interp vyre_ops PkgConfig::MPFR)
 
 vyre_unit_test(lower vyre_opt vyre_interp vyre_ops)
 
@@ -37,3 +39,5 @@ vyre_unit_test(opt vyre_opt vyre_interp vyre_ops)
 vyre_unit_test(emit vyre_emit vyre_ops)
 
 vyre_unit_test(driver vyre_driver)
+
+vyre_unit_test(testing vyre_testing)
