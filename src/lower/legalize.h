@@ -29,4 +29,9 @@ struct Target {
   bool saturating_casts = false;  // Floats to 32-bit and 64-bit integers.
 };
 
+// Brings a scheduled Program, with resolved launches, into legal form. It trusts the `in_bounds`
+// and `aligned` facts on accesses, and leaves much for the simplifier to fold.
+void legalize(Program& program, const OpRegistry& ops, const DeviceProfile& profile,
+              const Target& target);
+
 }  // namespace vyre

@@ -1,0 +1,475 @@
+#include "emit/ptx/ptx.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cstdlib>
+
+#include "emit/ptx/spelling.h"
+
+namespace vyre::ptx {
+namespace {
+
+const char* knob(const char* name, const char* fallback) {
+  const char* v = std::getenv(name);
+  return v ? v : fallback;
+}  // TUNE
+
+constexpr std::uint32_t kArrayAlignment = 16;
+constexpr std::string_view kAxes = "xyz";
+constexpr std::string_view kAllLanes = "-1";
+
+std::uint32_t array_bytes(const Memory& array) {
+  const std::uint32_t bytes =
+      element_count(array.type.shape).evaluate({}) * size_of(array.type.element);
+  return std::max(1U, (bytes + kArrayAlignment - 1) / kArrayAlignment) * kArrayAlignment;
+}
+
+std::string_view state_space(Space space) {
+  switch (space) {
+    case Space::Buffer: return "global";
+    case Space::Shared: return "shared";
+    case Space::Local: return "local";
+  }
+  internal_error("unknown memory space");
+}
+
+// The elements of a vector are in consecutive registers.
+struct Register {
+  RegisterClass kind = RegisterClass::B32;
+  std::uint32_t number = 0;
+
+  Register operator[](std::uint64_t element) const {
+    return {kind, number + static_cast<std::uint32_t>(element)};
+  }
+};
+
+class KernelPrinter {
+ public:
+  explicit KernelPrinter(const Kernel& kernel)
+      : kernel_(kernel),
+        function_(kernel.function),
+        partners_(function_.scope_partners()),
+        usage_(function_.usage()),
+        registers_(function_.body.size()) {}
+
+  void print(std::string& out) {
+    find_bases();
+    for (const ValueId id : function_.body.ids()) print(id, function_[id]);
+    line("ret");
+
+    const auto [x, y, z] = kernel_.workgroup;
+    out += fmt::format("\n.visible .entry {}(\n{})\n.reqntid {}, {}, {}\n{{\n", entry_name(kernel_),
+                       parameters(), x, y, z);
+    for (std::size_t kind = 0; kind < counts_.size(); ++kind) {
+      if (counts_[kind] == 0) continue;
+      out += fmt::format("  .reg .{} {}<{}>;\n", kRegisterTypes[kind], kRegisterPrefixes[kind],
+                         counts_[kind]);
+    }
+    out += code_;
+    out += "}\n";
+  }
+
+ private:
+  // Text is appended piece by piece, as formatting would take most of the time to compile.
+  void put(std::string_view text) { code_ += text; }
+  void put(std::uint64_t number) {
+    std::array<char, 20> digits{};
+    code_.append(digits.data(), std::to_chars(digits.begin(), digits.end(), number).ptr);
+  }
+  void put(Register reg) {
+    put(kRegisterPrefixes[static_cast<std::size_t>(reg.kind)]);
+    put(reg.number);
+  }
+  void put(std::span<const Register> operands) {
+    for (const Register& operand : operands) {
+      if (&operand != operands.data()) put(", ");
+      put(operand);
+    }
+  }
+
+  template <typename... Operands>
+  void line(std::string_view opcode, const Operands&... operands) {
+    put("  ");
+    put(opcode);
+    [[maybe_unused]] std::string_view separator = " ";
+    ((put(std::exchange(separator, ", ")), put(operands)), ...);
+    put(";\n");
+  }
+
+  static std::string name(Register reg) {
+    return fmt::format("{}{}", kRegisterPrefixes[static_cast<std::size_t>(reg.kind)], reg.number);
+  }
+  static std::string typed(std::string_view mnemonic, Scalar type) {
+    return std::string(mnemonic) + "." + std::string(register_type(type));
+  }
+
+  Register fresh(Type type) {
+    const RegisterClass kind = register_class(type.scalar);
+    std::uint32_t& count = counts_[static_cast<std::size_t>(kind)];
+    return {kind, std::exchange(count, count + type.width)};
+  }
+
+  template <typename... Operands>
+  Register compute(Scalar type, std::string_view opcode, const Operands&... operands) {
+    const Register result = fresh(type);
+    line(opcode, result, operands...);
+    return result;
+  }
+
+  void move(Scalar type, Register to, Register from) { line(typed("mov", type), to, from); }
+
+  Register copy(Scalar type, Register from) { return compute(type, typed("mov", type), from); }
+
+  std::string parameters() const {
+    std::string text;
+    for (const MemoryId id : IdRange<MemoryId>(function_.buffer_count())) {
+      text += fmt::format("  .param .u64 buffer{},  // {}\n", index_of(id),
+                          function_.memories[id].name);
+    }
+    for (std::size_t word = 0; word < function_.dims.size(); ++word) {
+      text += fmt::format("  .param .u32 word{},  // {}\n", word, to_string(function_.dims[word]));
+    }
+    return text +
+           "  .param .u32 first_y, .param .u32 first_z, .param .u32 count_y, .param .u32 count_z\n";
+  }
+
+  void find_bases() {
+    std::uint32_t shared_offset = 0;
+    for (const MemoryId id : function_.memories.ids()) {
+      const Memory& memory = function_.memories[id];
+      if (memory.space == Space::Buffer) {
+        const Register pointer =
+            compute(Scalar::U64, "ld.param.u64", fmt::format("[buffer{}]", index_of(id)));
+        bases_.add(compute(Scalar::U64, "cvta.to.global.u64", pointer));
+      } else if (memory.space == Space::Shared) {
+        bases_.add(compute(Scalar::U32, "mov.u32", fmt::format("shared_arrays+{}", shared_offset)));
+        shared_offset += array_bytes(memory);
+      } else {
+        line(fmt::format(".local .align {} .b8 array{}[{}]", kArrayAlignment, index_of(id),
+                         array_bytes(memory)));
+        bases_.add(compute(Scalar::U64, "mov.u64", fmt::format("array{}", index_of(id))));
+      }
+    }
+  }
+
+  void print(ValueId id, const Inst& inst) {
+    x_.clear();
+    for (const ValueId operand : function_.operands(inst)) x_.push_back(registers_[operand]);
+    Register& result = registers_[id];
+    switch (info(inst.op).effect) {
+      case Effect::None: result = is_leaf(inst.op) ? leaf(inst) : pure(inst); return;
+      case Effect::Variable:
+        if (inst.op == Op::Set) return move(operand_type(inst), x_[0], x_[1]);
+        result = copy(inst.type.scalar, x_[0]);
+        return;
+      case Effect::Read: result = load(inst); return;
+      case Effect::Write: return store(inst);
+      case Effect::Atomic: result = atomic(inst); return;
+      case Effect::Subgroup: result = subgroup(inst); return;
+      case Effect::Control: return control(id, inst);
+      case Effect::Synchronise:
+        if (inst.op == Op::Barrier) return line("bar.sync", "0");
+        break;
+      case Effect::Library:
+      case Effect::Reduction:
+      case Effect::Report: break;
+    }
+    illegal(inst);
+  }
+
+  [[noreturn]] static void illegal(const Inst& inst) {
+    internal_error(fmt::format("'{}' is not in legal form for PTX", info(inst.op).spelling));
+  }
+
+  Scalar operand_type(const Inst& inst) const {
+    return function_[function_.operands(inst).back()].type.scalar;
+  }
+
+  Register leaf(const Inst& inst) {
+    const Scalar type = inst.type.scalar;
+    switch (inst.op) {
+      case Op::Const: return compute(type, typed("mov", type), immediate({type, inst.immediate}));
+      case Op::Dim: return compute(type, "ld.param.u32", fmt::format("[word{}]", inst.immediate));
+      case Op::Builtin: return builtin(inst.builtin());
+      default: illegal(inst);
+    }
+  }
+
+  Register builtin(Builtin id) {
+    constexpr Scalar kU32 = Scalar::U32;
+    const std::uint32_t axis = axis_of(id);
+    const auto special = [&](std::string_view reg) {
+      return compute(kU32, "mov.u32", fmt::format("%{}.{}", reg, kAxes[axis]));
+    };
+    const auto parameter = [&](std::string_view word) {
+      return compute(kU32, "ld.param.u32", fmt::format("[{}_{}]", word, kAxes[axis]));
+    };
+    const auto scaled = [&](Register major, std::uint32_t extent, Builtin minor) {
+      const Register rest = builtin(minor);
+      return compute(kU32, "mad.lo.u32", major, extent, rest);
+    };
+    const Extent3& workgroup = kernel_.workgroup;
+    switch (family_of(id)) {
+      case Builtin::LocalIdX: return special("tid");
+      case Builtin::GroupCountX: return axis == 0 ? special("nctaid") : parameter("count");
+      case Builtin::GroupIdX: {
+        const Register in_piece = special("ctaid");
+        return axis == 0 ? in_piece : compute(kU32, "add.u32", in_piece, parameter("first"));
+      }
+      case Builtin::GlobalIdX:
+        return scaled(builtin(along(Builtin::GroupIdX, axis)), workgroup[axis],
+                      along(Builtin::LocalIdX, axis));
+      case Builtin::LaneId: return compute(kU32, "mov.u32", "%laneid");
+      case Builtin::SubgroupId: return compute(kU32, "shr.u32", builtin(Builtin::LocalIndex), "5");
+      default:
+        if (workgroup[0] == kernel_.lanes()) return special("tid");
+        return scaled(scaled(builtin(Builtin::LocalIdZ), workgroup[1], Builtin::LocalIdY),
+                      workgroup[0], Builtin::LocalIdX);
+    }
+  }
+
+  Register pure(const Inst& inst) {
+    const Scalar type = inst.type.scalar;
+    if (const auto direct = opcode(inst.op, type, operand_type(inst))) {
+      return compute(type, *direct, std::span<const Register>(x_));
+    }
+    switch (inst.op) {
+      case Op::Extract: return x_[0][inst.immediate];
+      case Op::Pack: {
+        const Register vector = fresh(inst.type);
+        for (std::size_t k = 0; k < x_.size(); ++k) move(type, vector[k], x_[k]);
+        return vector;
+      }
+      case Op::Eq: return compute(type, "not.pred", compute(type, "xor.pred", x_[0], x_[1]));
+      case Op::Select: return select(type, x_[0], x_[1], x_[2]);
+      case Op::Cast: return cast(type, operand_type(inst), x_[0]);
+      default: return bit_operation(inst);
+    }
+  }
+
+  Register select(Scalar type, Register condition, Register a, Register b) {
+    if (type != Scalar::Bool) return compute(type, typed("selp", type), a, b, condition);
+    const Register result = copy(type, b);
+    line(fmt::format("@{} mov.pred", name(condition)), result, a);
+    return result;
+  }
+
+  Register cast(Scalar to, Scalar from, Register value) {
+    if (from == Scalar::BF16) {
+      return compute(to, "shl.b32", compute(to, "cvt.u32.u16", value), "16");
+    }
+    const Register converted =
+        compute(to, fmt::format("cvt.rzi.{}.{}", number_type(to), number_type(from)), value);
+    const Register is_number =
+        compute(Scalar::Bool, fmt::format("setp.num.{}", number_type(from)), value, value);
+    return compute(to, typed("selp", to), converted, "0", is_number);
+  }
+
+  // PTX takes shift counts, and gives bit counts, in 32 bits whatever the type.
+  Register bit_operation(const Inst& inst) {
+    const Scalar type = inst.type.scalar;
+    const bool is_long = size_of(type) == 8;
+    const auto count = [&] { return is_long ? compute(Scalar::U32, "cvt.u32.u64", x_[1]) : x_[1]; };
+    switch (inst.op) {
+      case Op::Shl: return compute(type, typed("shl", type), x_[0], count());
+      case Op::Shr: return compute(type, fmt::format("shr.{}", number_type(type)), x_[0], count());
+      case Op::Rotl: {
+        if (!is_long) return compute(type, "shf.l.wrap.b32", x_[0], x_[0], x_[1]);
+        const Register left = count();
+        const Register high = compute(type, "shl.b64", x_[0], left);
+        const Register low =
+            compute(type, "shr.u64", x_[0], compute(Scalar::U32, "sub.u32", "64", left));
+        return compute(type, "or.b64", high, low);
+      }
+      case Op::Popcount:
+      case Op::Clz: {
+        const Register bits =
+            compute(Scalar::U32, typed(inst.op == Op::Clz ? "clz" : "popc", type), x_[0]);
+        return is_long ? compute(type, "cvt.u64.u32", bits) : bits;
+      }
+      default: illegal(inst);
+    }
+  }
+
+  std::string address(const Inst& inst) {
+    const Memory& memory = function_.memory(inst);
+    const bool is_shared = memory.space == Space::Shared;
+    return fmt::format("[{}]",
+                       name(compute(is_shared ? Scalar::U32 : Scalar::U64,
+                                    is_shared ? "mad.lo.u32" : "mad.wide.u32", x_[0],
+                                    size_of(memory.type.element), bases_[inst.access().memory])));
+  }
+
+  // An access moves at most four registers, so a wider vector of small elements goes as words.
+  static Type carrier_of(Type type) {
+    if (type.scalar == Scalar::Bool) return Scalar::U8;
+    return type.width <= 4 ? type : Type(Scalar::U32, type.width * size_of(type.scalar) / 4);
+  }
+
+  static std::string carrier_suffix(Type type) {
+    const std::string bits = fmt::format("b{}", bits_of(type.scalar));
+    return type.is_scalar() ? bits : fmt::format("v{}.{}", type.width, bits);
+  }
+
+  static std::string list(Register first, Type type) {
+    if (type.is_scalar()) return name(first);
+    std::string text;
+    for (std::uint32_t k = 0; k < type.width; ++k) text += (k == 0 ? "{" : ", ") + name(first[k]);
+    return text + "}";
+  }
+
+  Register load(const Inst& inst) {
+    const Space space = function_.memory(inst).space;
+    std::string_view policy;
+    if (space == Space::Buffer && !usage_[inst.access().memory].written) {
+      policy = inst.access().streaming ? knob("PTX_LD", ".nc") : ".nc";
+    }
+    const Type carrier = carrier_of(inst.type);
+    const Register loaded = fresh(carrier);
+    line(fmt::format("ld.{}{}.{}", state_space(space), policy, carrier_suffix(carrier)),
+         list(loaded, carrier), address(inst));
+    if (carrier == inst.type) return loaded;
+    if (inst.type == Scalar::Bool) return compute(Scalar::Bool, "setp.ne.u16", loaded, "0");
+
+    const Register vector = fresh(inst.type);
+    const std::uint32_t per_word = inst.type.width / carrier.width;
+    for (std::uint32_t k = 0; k < inst.type.width; ++k) {
+      const std::uint32_t shift = k % per_word * bits_of(inst.type.scalar);
+      line("cvt.u16.u32", vector[k], compute(Scalar::U32, "shr.u32", loaded[k / per_word], shift));
+    }
+    return vector;
+  }
+
+  void store(const Inst& inst) {
+    const Type type = function_.accessed_type(inst);
+    const Type carrier = carrier_of(type);
+    Register value = x_[1];
+    if (type == Scalar::Bool) {
+      value = compute(Scalar::U8, "selp.b16", "1", "0", value);
+    } else if (carrier != type) {
+      value = pack_words(value, type, carrier);
+    }
+    line(fmt::format("st.{}{}.{}", state_space(function_.memory(inst).space),
+                     inst.access().streaming ? knob("PTX_ST", "") : "", carrier_suffix(carrier)),
+         address(inst), list(value, carrier));
+  }
+
+  Register pack_words(Register vector, Type type, Type carrier) {
+    const Register words = fresh(carrier);
+    const std::uint32_t per_word = type.width / carrier.width;
+    const std::uint32_t bits = bits_of(type.scalar);
+    for (std::uint32_t k = 0; k < type.width; ++k) {
+      const Register word = words[k / per_word];
+      if (k % per_word == 0) {
+        line("cvt.u32.u16", word, vector[k]);
+      } else {
+        line("bfi.b32", word, compute(Scalar::U32, "cvt.u32.u16", vector[k]), word,
+             std::uint64_t{k % per_word} * bits, bits);
+      }
+    }
+    return words;
+  }
+
+  Register atomic(const Inst& inst) {
+    const Scalar type = function_.memory(inst).type.element;
+    const std::string opcode =
+        fmt::format("{}.{}.{}", atomic_prefix(inst.op, inst.access()),
+                    state_space(function_.memory(inst).space), atomic_suffix(inst.op, type));
+    const std::string at = address(inst);
+    if (inst.op == Op::AtomicLoad) return compute(type, opcode, at);
+    if (inst.op != Op::AtomicStore) {
+      return compute(type, opcode, at, std::span<const Register>(x_).subspan(1));
+    }
+    line(opcode, at, x_[1]);
+    return {};
+  }
+
+  Register subgroup(const Inst& inst) {
+    if (inst.op == Op::Ballot)
+      return compute(Scalar::U32, "vote.sync.ballot.b32", x_[0], kAllLanes);
+    return compute(Scalar::U32, inst.op == Op::Shuffle ? "shfl.sync.idx.b32" : "shfl.sync.bfly.b32",
+                   x_[0], x_[1], kSubgroupSize - 1, kAllLanes);
+  }
+
+  // Labels are named after the instruction that they follow, or precede in the case of `next`.
+  static std::string label(std::string_view kind, ValueId id) {
+    return fmt::format("${}{}", kind, index_of(id));
+  }
+  void place(std::string_view kind, ValueId id) { put(label(kind, id) + ":\n"); }
+  void jump_unless(Register condition, ValueId end) {
+    line(fmt::format("@!{} bra", name(condition)), label("after", end));
+  }
+
+  void control(ValueId id, const Inst& inst) {
+    switch (inst.op) {
+      case Op::If: return jump_unless(x_[0], partners_[id]);
+      case Op::Else: line("bra", label("after", partners_[id])); return place("after", id);
+      case Op::For:
+      case Op::Loop: return open_loop(id, inst);
+      case Op::End:
+        if (is_loop(function_[partners_[id]].op)) close_loop(id);
+        return place("after", id);
+      case Op::Break: return line("bra", label("after", partners_[loops_.back()]));
+      case Op::Continue: return line("bra", label("next", partners_[loops_.back()]));
+      case Op::Return: return line("ret");
+      default: illegal(inst);
+    }
+  }
+
+  void open_loop(ValueId id, const Inst& inst) {
+    const Scalar type = inst.type.scalar;
+    loops_.push_back(id);
+    if (inst.op == Op::For) registers_[id] = copy(type, x_[0]);
+    place("loop", id);
+    if (inst.op == Op::For) {
+      jump_unless(compute(Scalar::Bool, *opcode(Op::Lt, Scalar::Bool, type), registers_[id], x_[1]),
+                  partners_[id]);
+    }
+  }
+
+  void close_loop(ValueId end) {
+    const ValueId loop = partners_[end];
+    place("next", end);
+    if (function_[loop].op == Op::For) {
+      const Scalar type = function_[loop].type.scalar;
+      line(*opcode(Op::Add, type, type), registers_[loop], registers_[loop], "1");
+    }
+    line("bra", label("loop", loop));
+    loops_.pop_back();
+  }
+
+  const Kernel& kernel_;
+  const Function& function_;
+  Table<ValueId, ValueId> partners_;
+  Table<MemoryId, Usage> usage_;
+  Table<ValueId, Register> registers_;
+  Table<MemoryId, Register> bases_;
+  std::array<std::uint32_t, kRegisterTypes.size()> counts_{};
+  std::vector<Register> x_;  // The operands of the instruction being printed.
+  std::vector<ValueId> loops_;
+  std::string code_;
+};
+
+}  // namespace
+
+// The prefix keeps users' names apart from PTX's own words.
+std::string entry_name(const Kernel& kernel) { return "vyre_" + kernel.name; }
+
+std::uint32_t shared_bytes(const Kernel& kernel) {
+  std::uint32_t bytes = 0;
+  for (const Memory& memory : kernel.function.memories) {
+    if (memory.space == Space::Shared) bytes += array_bytes(memory);
+  }
+  return bytes;
+}
+
+std::string emit(const Program& program) {
+  std::string text = fmt::format(
+      ".version 7.1\n.target sm_80\n.address_size 64\n\n"
+      ".extern .shared .align {} .b8 shared_arrays[];\n",
+      kArrayAlignment);
+  for (const Kernel& kernel : program.kernels) KernelPrinter(kernel).print(text);
+  return text;
+}
+
+}  // namespace vyre::ptx

@@ -1,0 +1,144 @@
+#include "lower/team.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "ir/reduction.h"
+
+namespace vyre {
+
+Val fold_by_halves(Op combiner, std::vector<Val> values) {
+  // Depth first, so that a value is used up soon after it is loaded.
+  const std::function<Val(std::size_t, std::size_t)> fold = [&](std::size_t first,
+                                                                std::size_t stride) {
+    if (first + stride >= values.size()) return values[first];
+    return apply(combiner, {fold(first, 2 * stride), fold(first + stride, 2 * stride)});
+  };
+  return fold(0, 1);
+}
+
+Team::Team(Builder& builder, const TeamLayout& layout) : b_(builder), layout_(layout) {
+  const Val local = b_.builtin(Builtin::LocalIdX);
+  if (layout.interleaved) {
+    slot_ = local % layout.teams;
+    block_ = b_.u32(0);
+    lane_ = local / layout.teams;
+  } else {
+    slot_ = local / (layout.lanes * layout.blocks);
+    block_ = local / layout.lanes % layout.blocks;
+    lane_ = local % layout.lanes;
+  }
+  number_ = b_.builtin(Builtin::GroupIdX) * layout.teams + slot_;
+}
+
+Guard Team::is_leader() const {
+  if (layout_.lanes == 1) return std::nullopt;
+  return (lane_ | block_) == 0;
+}
+
+Val Team::position(std::uint32_t run) const {
+  return block_ * kReductionBlock + lane_ * layout_.width + run * layout_.lanes * layout_.width;
+}
+
+std::vector<Val> Team::reduce(const std::vector<Partials>& stage) const {
+  std::vector<Val> results;
+  results.reserve(stage.size());
+  for (const Partials& partials : stage) results.push_back(fold_own_blocks(partials));
+  const std::uint32_t parts = layout_.interleaved ? layout_.lanes : layout_.blocks;
+  if (parts == 1) return results;
+
+  // Each reduction has an array to itself, so one barrier a stage is enough.
+  std::vector<Array> arrays;
+  for (const Val& result : results) {
+    const Array shared = b_.declare({.name = fmt::format("parts_{}", b_.function().memories.size()),
+                                     .space = Space::Shared,
+                                     .type = {result.scalar(), {parts, layout_.teams}},
+                                     .needs_fill = false})
+                             .in_bounds();
+    if (layout_.interleaved) {
+      shared.store({lane_, slot_}, result);
+    } else {
+      b_.when(lane_ == 0, [&] { shared.store({block_, slot_}, result); });
+    }
+    arrays.push_back(shared);
+  }
+  b_.barrier();
+  for (std::size_t k = 0; k < stage.size(); ++k) {
+    results[k] = fold_shared(stage[k].reduction, arrays[k]);
+  }
+  return results;
+}
+
+// All that needs no shared memory.
+Val Team::fold_own_blocks(const Partials& partials) const {
+  const Op combiner = combiner_of(partials.reduction);
+  const auto& runs = partials.values;
+  if (combiner != Op::Add || !is_float(runs[0][0].scalar())) {
+    // Order cannot matter, so each lane folds all that it has first.
+    std::vector<Val> folded_runs;
+    folded_runs.reserve(runs.size());
+    for (const auto& run : runs) folded_runs.push_back(fold_by_halves(combiner, run));
+    return fold_lanes(combiner, {fold_by_halves(combiner, folded_runs)});
+  }
+
+  const std::size_t runs_per_block = kReductionBlock / (layout_.lanes * layout_.width);
+  std::vector<Val> blocks;
+  for (std::size_t first = 0; first < runs.size(); first += runs_per_block) {
+    std::vector<Val> elements;
+    for (std::uint32_t element = 0; element < layout_.width; ++element) {
+      std::vector<Val> column;
+      for (std::size_t run = first; run < std::min(runs.size(), first + runs_per_block); ++run) {
+        column.push_back(runs[run][element]);
+      }
+      elements.push_back(fold_by_halves(combiner, column));
+    }
+    blocks.push_back(fold_lanes(combiner, elements));
+  }
+  return fold_by_halves(combiner, blocks);
+}
+
+// Folds each element across the lanes, and then the elements. While there are several, partners
+// split them: each sends the half that the other keeps. That halves the shuffles at every step, and
+// leaves the element's bits in the lane number, to be folded last.
+Val Team::fold_lanes(Op combiner, std::vector<Val> elements) const {
+  if (layout_.interleaved) return elements[0];
+  std::vector<std::uint32_t> element_bits;
+  std::uint32_t half = layout_.lanes / 2;
+  for (; half > 0 && elements.size() > 1; half /= 2) {
+    const Val is_upper = (lane_ & half) != 0;
+    const std::size_t kept = elements.size() / 2;
+    for (std::size_t k = 0; k < kept; ++k) {
+      const Val sent = select(is_upper, elements[k], elements[k + kept]);
+      const Val own = select(is_upper, elements[k + kept], elements[k]);
+      elements[k] = apply(combiner, {own, shuffle_xor(sent, half)});
+    }
+    elements.resize(kept);
+    element_bits.push_back(half);
+  }
+  for (Val& element : elements) {
+    element = subgroup_fold(combiner, element, 2 * half);
+    for (const std::uint32_t bit : element_bits) {
+      element = apply(combiner, {element, shuffle_xor(element, bit)});
+    }
+  }
+  return fold_by_halves(combiner, elements);
+}
+
+Val Team::fold_shared(Op reduction, const Array& shared) const {
+  const Op combiner = combiner_of(reduction);
+  if (layout_.interleaved) {
+    std::vector<Val> parts;
+    parts.reserve(layout_.lanes);
+    for (std::uint32_t k = 0; k < layout_.lanes; ++k) parts.push_back(shared.load({k, slot_}));
+    return fold_by_halves(combiner, parts);
+  }
+  const std::uint32_t lanes = std::bit_ceil(layout_.blocks);
+  const Val block = lane_ % lanes;
+  const Val part = shared.load({min(block, layout_.blocks - 1), slot_});
+  const Val neutral = b_.constant(neutral_of(reduction, part.scalar()));
+  return subgroup_fold(combiner, select(block < layout_.blocks, part, neutral), lanes);
+}
+
+}  // namespace vyre
