@@ -3,7 +3,10 @@
 #include "common/product.h"
 #include "common/program_options.h"
 #include "common/tool.h"
+#include "emit/dot.h"
+#include "emit/layout.h"
 #include "emit/ptx/ptx.h"
+#include "emit/spirv/spirv.h"
 #include "frontend/frontend.h"
 #include "ir/launch_plan.h"
 #include "ops/library.h"
@@ -20,6 +23,7 @@ struct Backend {
 
 constexpr std::array kBackends = {
     Backend{"cuda", ptx::kTarget, "h100"},
+    Backend{"vulkan", spirv::kTarget, "h100"},
 };
 
 struct Request {
@@ -36,10 +40,21 @@ struct Format {
   bool is_binary = false;
 };
 
+std::string emit_spirv(const Request& request) {
+  const std::vector<std::uint32_t> words = spirv::emit(request.program);
+  return {reinterpret_cast<const char*>(words.data()), words.size() * sizeof words[0]};
+}
+
 constexpr std::array kFormats = {
     Format{"ptx", "cuda", [](const Request& request) { return ptx::emit(request.program); }},
+    Format{.name = "spirv", .backend = "vulkan", .emit = emit_spirv, .is_binary = true},
 
     Format{"text", "", [](const Request& request) { return print_program(request.program); }},
+    Format{"dot", "", [](const Request& request) { return emit_dot(request.program); }, true},
+    Format{
+        "layout", "cuda",
+        [](const Request& request) { return emit_layout(request.program, request.backend->name); },
+        true},
 };
 
 template <typename Entries>
