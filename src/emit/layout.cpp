@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "emit/ptx/ptx.h"
+#include "emit/spirv/spirv.h"
 #include "ir/execute.h"
 #include "ir/launch_plan.h"
 #include "support/overloaded.h"
@@ -26,10 +27,10 @@ Json sizes(std::span<const Dim> dims) {
   return list;
 }
 
-void add_parameter(Json& parameters, std::string_view kind, std::string_view key, Json value) {
+void add_parameter(Json& parameters, std::string_view kind, const char* key, Json value) {
   Json& parameter = parameters.emplace_back();
   parameter["kind"] = kind;
-  if (!key.empty()) parameter[std::string(key)] = std::move(value);
+  parameter[key] = std::move(value);
 }
 
 void add_buffers(Json& parameters, const Function& function) {
@@ -58,6 +59,32 @@ Json ptx_entry(const Kernel& kernel) {
   entry["shared_bytes"] = ptx::shared_bytes(kernel);
   entry["parameters"] = std::move(parameters);
   return entry;
+}
+
+Json spirv_entry(const Kernel& kernel) {
+  const spirv::Interface interface = spirv::interface_of(kernel);
+  Json parameters = Json::array();
+  add_buffers(parameters, kernel.function);
+  if (interface.scratch_bytes > 0) parameters.emplace_back()["kind"] = "scratch";
+  add_words(parameters, kernel.function);
+  Json entry;
+  entry["name"] = kernel.name;
+  entry["workgroup"] = kernel.workgroup;
+  entry["scratch_bytes"] = interface.scratch_bytes;
+  entry["inline_parameters"] = interface.has_inline_arguments();
+  entry["parameters"] = std::move(parameters);
+  return entry;
+}
+
+Json specialisation_constants() {
+  Json constants = Json::array();
+  for (const shader::Setting setting : IdRange<shader::Setting>(shader::kSettingCount)) {
+    Json& constant = constants.emplace_back();
+    constant["id"] = index_of(setting);
+    constant["name"] = shader::name_of(setting);
+    constant["default"] = shader::Routes()[setting];
+  }
+  return constants;
 }
 
 class LayoutWriter {
@@ -205,13 +232,16 @@ class LayoutWriter {
 }  // namespace
 
 std::string emit_layout(const Program& program, std::string_view backend) {
-  if (backend != "cuda") {
+  const bool is_vulkan = backend == "vulkan";
+  if (!is_vulkan && backend != "cuda") {
     throw bad_input("the back end '{}' has no layout", backend)
         .with_remedy("give --backend cuda or --backend vulkan");
   }
   const LayoutWriter writer(program);
   Json entries = Json::array();
-  for (const Kernel& kernel : program.kernels) entries.push_back(ptx_entry(kernel));
+  for (const Kernel& kernel : program.kernels) {
+    entries.push_back(is_vulkan ? spirv_entry(kernel) : ptx_entry(kernel));
+  }
 
   Json layout;
   layout["version"] = kLayoutVersion;
@@ -220,6 +250,7 @@ std::string emit_layout(const Program& program, std::string_view backend) {
   layout["buffers"] = writer.buffers();
   layout["outputs"] = writer.outputs();
   layout["entries"] = std::move(entries);
+  if (is_vulkan) layout["specialisation"] = specialisation_constants();
   layout["steps"] = writer.steps(program.steps);
   layout["status"] = writer.status();
   // Asserts and file names are the user's bytes, which need not be UTF-8.

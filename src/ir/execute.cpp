@@ -226,29 +226,26 @@ class Run {
     for (const BufferId id : repeat.until_unchanged) {
       before.push_back(Bytes::copy_of(store_.read(id).span()));
     }
-    BufferId changed = repeat.until_unchanged.front();
     for (std::uint32_t round = 0; round < count; ++round) {
       run(repeat.body);
-      const std::optional<BufferId> first = update(repeat.until_unchanged, before);
-      if (!first) return;
-      changed = *first;
+      if (!update(repeat.until_unchanged, before)) return;
     }
     check_faults();  // One of them is the likelier cause.
-    throw check_failed("'{}' was still changing after {} round{}", program_.buffers[changed].name,
-                       count, count == 1 ? "" : "s")
+    throw check_failed("the buffers were still changing after {} round{}", count,
+                       count == 1 ? "" : "s")
         .with_remedy("raise the bound, which also counts the last round, in which nothing changes");
   }
 
-  // Brings the copies up to date, and gives the first buffer that differed from its copy.
-  std::optional<BufferId> update(const std::vector<BufferId>& buffers, std::vector<Bytes>& copies) {
-    std::optional<BufferId> first;
+  // Brings the copies up to date, and tells whether any had to change.
+  bool update(const std::vector<BufferId>& buffers, std::vector<Bytes>& copies) {
+    bool changed = false;
     for (std::size_t k = 0; k < buffers.size(); ++k) {
       const Bytes now = store_.read(buffers[k], 0, copies[k].size());
       if (now == copies[k]) continue;
       std::memcpy(copies[k].data(), now.data(), now.size());
-      if (!first) first = buffers[k];
+      changed = true;
     }
-    return first;
+    return changed;
   }
 
   // The most rows that fit in `bytes` in every buffer that the producer fills.
