@@ -20,7 +20,7 @@ foreach(layer support ir frontend interp ops lower opt emit driver testing)
 endforeach()
 
 # What each back end needs from outside.
-foreach(backend cuda llvm vulkan)
+foreach(backend llvm vulkan)
   include(${PROJECT_SOURCE_DIR}/cmake/${backend}.cmake)
 endforeach()
 

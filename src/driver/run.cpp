@@ -30,7 +30,7 @@ struct Backend {
 
 constexpr std::array<Backend, 3> kBackends = {{
     // No pattern: libcuda makes its own device files on first use, and is absent without a GPU.
-    {"cuda", nullptr},
+    {"cuda", nullptr, cuda::list, cuda::open},
 
     {"vulkan", "/dev/{dri/renderD*,nvidiactl,dxg,kgsl*,mali*}"},
 
