@@ -32,7 +32,7 @@ class AccessWriter {
 
   Val zeros() const { return pack(std::vector(type_.width, b_.constant({type_.scalar, 0}))); }
 
-  Val write(const DeviceProfile& profile) const {
+  Val write(const Target& target) const {
     Val index = indices_.empty() ? b_.u32(0) : indices_[0];
     for (std::size_t axis = 1; axis < indices_.size(); ++axis) {
       index = index * b_.dim(extents_[axis]) + indices_[axis];
@@ -42,17 +42,17 @@ class AccessWriter {
       operands.insert(operands.end(), values_.begin(), values_.end());
       return b_.emit(inst_.op, operands, inst_.type, legal_access(1));
     }
-    const std::uint32_t piece = piece_width(profile);
+    const std::uint32_t piece = piece_width(target);
     return inst_.op == Op::Load ? load(index, piece) : store(index, piece);
   }
 
  private:
-  std::uint32_t piece_width(const DeviceProfile& profile) const {
+  std::uint32_t piece_width(const Target& target) const {
     if (!access_.aligned || !std::has_single_bit(type_.width) || type_.scalar == Scalar::Bool ||
         memory_.space == Space::Local) {
       return 1;
     }
-    return std::clamp<std::uint32_t>(profile.access_bytes / size_of(type_.scalar), 1, type_.width);
+    return std::clamp<std::uint32_t>(target.access_bytes / size_of(type_.scalar), 1, type_.width);
   }
 
   std::uint64_t legal_access(std::uint32_t width) const {
@@ -105,17 +105,17 @@ Fault::Kind fault_kind(Op op) {
 
 }  // namespace
 
-Val legalize_access(Builder& b, const Inst& access, Vals operands, const DeviceProfile& profile,
+Val legalize_access(Builder& b, const Inst& access, Vals operands, const Target& target,
                     const ReportFault& report) {
   const AccessWriter writer(b, access, operands);
-  if (access.access().in_bounds) return writer.write(profile);
+  if (access.access().in_bounds) return writer.write(target);
 
   const Val inside = writer.is_in_bounds();
   Val result;
   if (access.type.is_void()) {
-    b.when(inside, [&] { writer.write(profile); });
+    b.when(inside, [&] { writer.write(target); });
   } else {
-    result = b.guarded(inside, [&] { return writer.write(profile); }, writer.zeros());
+    result = b.guarded(inside, [&] { return writer.write(target); }, writer.zeros());
   }
   b.when(!inside, [&] { report(fault_kind(access.op), access.access().memory); });
   return result;

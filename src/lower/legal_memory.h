@@ -5,7 +5,7 @@
 
 #include "ir/builder.h"
 #include "ir/program.h"
-#include "lower/device_profile.h"
+#include "lower/legalize.h"
 
 namespace vyre {
 
@@ -13,7 +13,7 @@ namespace vyre {
 using ReportFault = std::function<void(Fault::Kind, MemoryId)>;
 
 // The access with its bounds check, a flat index, and the widths that the device has.
-Val legalize_access(Builder& b, const Inst& access, Vals operands, const DeviceProfile& profile,
+Val legalize_access(Builder& b, const Inst& access, Vals operands, const Target& target,
                     const ReportFault& report);
 
 // Zeroes the shared and local arrays that need it.

@@ -8,6 +8,7 @@
 #include "lower/dead_code.h"
 #include "lower/legal_arithmetic.h"
 #include "lower/legal_memory.h"
+#include "lower/spill_shared.h"
 
 namespace vyre {
 namespace {
@@ -33,11 +34,9 @@ class FaultTable {
 
 class Legalizer {
  public:
-  Legalizer(Program& program, const OpRegistry& ops, const DeviceProfile& profile,
-            const Target& target)
+  Legalizer(Program& program, const OpRegistry& ops, const Target& target)
       : program_(program),
         ops_(ops),
-        profile_(profile),
         target_(target),
         names_(program),
         status_name_(names_.take("status")),
@@ -97,8 +96,8 @@ class Legalizer {
       const Inst& inst = source[id];
       b.origin = inst.origin;
       if (accesses_memory(inst.op)) {
-        rewriter.replace(
-            id, legalize_access(b, inst, rewriter.operands(inst), profile_, report_access));
+        rewriter.replace(id,
+                         legalize_access(b, inst, rewriter.operands(inst), target_, report_access));
       } else if (inst.op == Op::Assert) {
         b.when(!rewriter.operands(inst)[0],
                [&] { report(Fault::Kind::Assert, source.texts[inst.immediate]); });
@@ -124,7 +123,6 @@ class Legalizer {
 
   Program& program_;
   const OpRegistry& ops_;
-  const DeviceProfile& profile_;
   const Target& target_;
   FreshNames names_;
   std::string status_name_;
@@ -133,9 +131,9 @@ class Legalizer {
 
 }  // namespace
 
-void legalize(Program& program, const OpRegistry& ops, const DeviceProfile& profile,
-              const Target& target) {
-  Legalizer(program, ops, profile, target).run();
+void legalize(Program& program, const OpRegistry& ops, const Target& target) {
+  Legalizer(program, ops, target).run();
+  spill_shared_arrays(program, target.shared_bytes);
 }
 
 }  // namespace vyre

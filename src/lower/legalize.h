@@ -5,7 +5,7 @@
 // - There is no Assert, Print, GridBarrier, Bitcast (only RawBitcast), CopySign, Rotr, Ctz or math
 //   library instruction. Faults are stores to the status buffer.
 // - Every access has one flat index, and is in bounds. A wide one is aligned, has a power-of-two
-//   width, fits the profile's access_bytes, is not of bool and is not to a local array. Floats
+//   width, fits the Target's access_bytes, is not of bool and is not to a local array. Floats
 //   stored in a buffer have no NaN but the positive quiet one.
 // - Shared and local arrays are filled by the kernel itself, where they need it.
 // - 8-bit and 16-bit values are only constants, loaded, stored, packed, extracted, RawBitcast, and
@@ -18,7 +18,6 @@
 
 #include "ir/op_registry.h"
 #include "ir/program.h"
-#include "lower/device_profile.h"
 
 namespace vyre {
 
@@ -27,11 +26,13 @@ struct Target {
   bool f32_min_max = false;
   bool f64_min_max = false;
   bool saturating_casts = false;  // Floats to 32-bit and 64-bit integers.
+  // Limits of the device itself, which hold whatever profile the Program was scheduled for.
+  std::uint32_t access_bytes = 16;
+  std::uint32_t shared_bytes = ~0U;
 };
 
 // Brings a scheduled Program, with resolved launches, into legal form. It trusts the `in_bounds`
 // and `aligned` facts on accesses, and leaves much for the simplifier to fold.
-void legalize(Program& program, const OpRegistry& ops, const DeviceProfile& profile,
-              const Target& target);
+void legalize(Program& program, const OpRegistry& ops, const Target& target);
 
 }  // namespace vyre

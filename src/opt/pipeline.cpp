@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/launch_plan.h"
+#include "lower/change_counters.h"
 #include "lower/grid_barrier.h"
 #include "lower/schedule.h"
 #include "opt/dead_steps.h"
@@ -80,10 +81,11 @@ void compile(Program& program, const OpRegistry& ops, const DeviceProfile& profi
              const Target& target) {
   optimize(program, ops);
   omit_needless_fills(program);
+  add_change_counters(program);
   split_at_grid_barriers(program);
   simplify_launched_kernels(program);  // Proves what it can before checks are added.
   schedule_groups(program, profile);
-  legalize(program, ops, profile, target);
+  legalize(program, ops, target);
   simplify_launched_kernels(program);
   remove_dead_steps(program);
 }

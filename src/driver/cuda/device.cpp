@@ -102,7 +102,11 @@ class CudaDevice final : public Device {
 
   const DeviceInfo& info() const override { return info_; }
   const DeviceProfile& profile() const override { return profile_; }
-  Target target() const override { return ptx::kTarget; }
+  Target target() const override {
+    Target target = ptx::kTarget;
+    target.shared_bytes = profile_.shared_bytes;
+    return target;
+  }
 
   std::unique_ptr<Executor> load(const Program& program) override {
     check(api().cuCtxSetCurrent(context_), "open the GPU");

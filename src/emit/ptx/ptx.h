@@ -8,7 +8,9 @@
 
 namespace vyre::ptx {
 
-inline constexpr Target kTarget = {.f32_min_max = true, .saturating_casts = true};
+// The shared memory is what every such GPU has.
+inline constexpr Target kTarget = {
+    .f32_min_max = true, .saturating_casts = true, .shared_bytes = 99 * 1024};
 inline constexpr Extent3 kMaxGrid = {0x7fffffff, 65535, 65535};
 
 // An entry's parameters are a 64-bit address for each buffer, aligned to 16 bytes, then a u32 for
