@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/reduction.h"
 #include "support/overloaded.h"
 
 namespace vyre {
@@ -209,7 +210,12 @@ BufferId GraphBuilder::reduce(Op reduction, const Operand& operand, std::uint32_
 
   GroupBuilder group(program_, type.shape, axis);
   group.origin = origin;
-  const Val total = group.emit(reduction, {cast(widened(type.element), group.element_of(operand))});
+  Val total = group.emit(reduction, {cast(widened(type.element), group.element_of(operand))});
+  if (is_narrow(type.element) && is_integer(type.element) && reduction != Op::AxisSum) {
+    // An empty row gives the wide type's extreme, which a cast would wrap.
+    const Val extreme = group.constant(neutral_of(reduction, type.element));
+    total = group.emit(combiner_of(reduction), {total, cast(total.scalar(), extreme)});
+  }
   std::vector<Val> row = group.point_in(reduced_shape(type.shape, axis, true));
   if (!keep_axis) row.erase(row.begin() + axis);
   group.array_of(result).store(std::move(row), cast(type.element, total));

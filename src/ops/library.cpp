@@ -1,6 +1,7 @@
 #include "ops/library.h"
 
 #include "ops/dialects.h"
+#include "ops/routines.h"
 
 namespace vyre {
 namespace ops {
@@ -47,6 +48,7 @@ const OpRegistry& standard_ops() {
     ops::add_elementwise_ops(all);
     ops::add_reduction_ops(all);
     ops::add_nn_ops(all);
+    all.math = ops::math_routine;
     return all;
   }();
   return registry;

@@ -1,27 +1,22 @@
 // The ops of neural networks.
 
 #include "ops/dialects.h"
+#include "ops/routines.h"
 
 namespace vyre::ops {
 namespace {
 
-Val exp(Val x) { return apply(Op::Exp, {x}); }
-
-// x * sigmoid(-t). The bound makes -inf give -0 rather than NaN.
-Val gated(Val x, Val t) { return max(x, -1e30) / (1.0 + exp(t)); }
-
-Val sigmoid(Val x) { return 1.0 / (1.0 + exp(-x)); }
-Val silu(Val x) { return gated(x, -x); }
-Val gelu_tanh(Val x) { return gated(x, x * fma(x * x, -0.07135481627260025, -1.5957691216057308)); }
-Val gelu(Val x) { return max(x, -1e30) * 0.5 * (1.0 + apply(Op::Erf, {x * 0.7071067811865476})); }
-
-OpDef activation(std::string_view name, std::string summary, Val (*formula)(Val)) {
+// The function of that name in activations.vyre, on every element.
+OpDef activation(std::string_view name, std::string summary) {
   const auto element_type = [name](Operands types) {
     require_float(name, types[0]);
     return types[0].element;
   };
-  const auto body = [formula](Builder&, Vals v) {
-    return cast(v[0].scalar(), formula(cast(widened(v[0].scalar()), v[0])));
+  const auto body = [name](Builder& b, Vals elements) {
+    const Scalar type = elements[0].scalar();
+    const Val x = cast(widened(type), elements[0]);
+    const Function& routine = float_routine({"nn/activations.vyre"}, name, x.scalar());
+    return cast(type, b.call(routine, {&x, 1}).front());
   };
   return elementwise(std::string(name), std::move(summary), {"x"}, element_type, body);
 }
@@ -60,10 +55,10 @@ void expand_softmax(GraphBuilder& graph, const Call& call) {
 
 void add_nn_ops(OpRegistry& ops) {
   ops.add(relu());
-  ops.add(activation("sigmoid", "1 / (1 + exp(-x))", sigmoid));
-  ops.add(activation("silu", "x * sigmoid(x)", silu));
-  ops.add(activation("gelu", "x times the normal distribution function of x", gelu));
-  ops.add(activation("gelu_tanh", "the tanh approximation of gelu", gelu_tanh));
+  ops.add(activation("sigmoid", "1 / (1 + exp(-x))"));
+  ops.add(activation("silu", "x * sigmoid(x)"));
+  ops.add(activation("gelu", "x times the normal distribution function of x"));
+  ops.add(activation("gelu_tanh", "the tanh approximation of gelu"));
   ops.add({.name = "softmax",
            .summary = "exp(x - reduce_max(x)), divided by its sum along an axis",
            .operands = {"x"},
