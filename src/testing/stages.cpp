@@ -186,7 +186,7 @@ std::unique_ptr<Subject::Compiled> Subject::compile_for(const Stage& stage,
                                                         const Tensors& inputs) const {
   auto compiled = std::make_unique<Compiled>(program(), stage.backend);
   Program& form = compiled->program;
-  if (stage.form >= Form::Scheduled) resolve_launches(form, settings_.grid);
+  if (stage.form != Form::Written) resolve_launches(form, settings_.grid);
   if (stage.specialised) specialize(form, bind_dimensions(form, inputs, {}));
   switch (stage.form) {
     case Form::Written: break;
@@ -220,7 +220,7 @@ std::optional<Outcome> Subject::run(const Stage& stage, const Compiled& compiled
   if (stage.backend != nullptr) return std::nullopt;
   switch (stage.form) {
     case Form::Written: break;
-    case Form::Optimised: return interpret_form(form, inputs, settings_.grid, false);
+    case Form::Optimised: return interpret_form(form, inputs, {}, false);
     case Form::Scheduled:
       // The legal form gives the values as well, so this run is for the races in a schedule.
       if (is_small(inputs)) return interpret_form(form, inputs, {}, true);
