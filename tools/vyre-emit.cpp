@@ -23,7 +23,7 @@ struct Backend {
 
 constexpr std::array kBackends = {
     Backend{"cuda", ptx::kTarget, "h100"},
-    Backend{"vulkan", spirv::kTarget, "h100"},
+    Backend{"vulkan", spirv::kTarget, "gpu"},
 };
 
 struct Request {

@@ -32,7 +32,7 @@ constexpr std::array<Backend, 3> kBackends = {{
     // No pattern: libcuda makes its own device files on first use, and is absent without a GPU.
     {"cuda", nullptr, cuda::list, cuda::open},
 
-    {"vulkan", "/dev/{dri/renderD*,nvidiactl,dxg,kgsl*,mali*}"},
+    {"vulkan", "/dev/{dri/renderD*,nvidiactl,dxg,kgsl*,mali*}", vulkan::list, vulkan::open},
 
     {"cpu", nullptr},
 }};

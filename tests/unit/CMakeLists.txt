@@ -36,7 +36,9 @@ vyre_unit_test(lower vyre_opt vyre_interp vyre_ops)
 
 vyre_unit_test(opt vyre_opt vyre_interp vyre_ops)
 
-vyre_unit_test(emit vyre_emit vyre_ops)
+pkg_check_modules(SPIRV_TOOLS REQUIRED IMPORTED_TARGET SPIRV-Tools)
+vyre_unit_test(emit vyre_emit vyre_ops PkgConfig::SPIRV_TOOLS)
+target_compile_definitions(test-emit PRIVATE VYRE_CORPUS="${PROJECT_SOURCE_DIR}/tests/corpus")
 
 vyre_unit_test(driver vyre_driver)
 

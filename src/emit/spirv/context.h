@@ -68,7 +68,7 @@ class MemoryPrinter {
   Place array_for(MemoryId id);
   Id piece_type(std::uint32_t bytes);
   Id element_pointer(const Place& place, Id index, std::uint32_t step);
-  Id piece_pointer(const Inst& inst, Id index, std::uint32_t offset, Id type);
+  Id piece_pointer(const Inst& inst, Id index, Id type);
   Words access_operands(const Inst& inst, std::uint32_t alignment) const;
   Id to_memory(Scalar scalar, Id value);
   Id from_memory(Scalar scalar, Id word);

@@ -6,8 +6,6 @@
 namespace vyre::spirv {
 namespace {
 
-constexpr std::uint32_t kPieceBytes = 16;  // The most that one instruction moves.
-
 std::uint32_t semantics(bool acquire, bool release) {
   std::uint32_t bits = 0;
   if (acquire) bits |= spv::MemorySemanticsMakeVisibleMask;
@@ -119,16 +117,12 @@ Id MemoryPrinter::element_pointer(const Place& place, Id index, std::uint32_t st
                        {place.base, index});
 }
 
-Id MemoryPrinter::piece_pointer(const Inst& inst, Id index, std::uint32_t offset, Id type) {
+Id MemoryPrinter::piece_pointer(const Inst& inst, Id index, Id type) {
   const Place& place = places_[inst.access().memory];
   const Id size = module_.constant(Scalar::U64, size_of(function_.memory(inst).type.element));
   Id address = code_.compute(spv::OpUConvert, Scalar::U64, {index});
   address = code_.compute(spv::OpIMul, Scalar::U64, {address, size});
   address = code_.compute(spv::OpIAdd, Scalar::U64, {place.base, address});
-  if (offset > 0) {
-    address =
-        code_.compute(spv::OpIAdd, Scalar::U64, {address, module_.constant(Scalar::U64, offset)});
-  }
   const Id block_type = module_.pointer(place.storage, module_.block(type, place.read_only));
   const Id block = code_.compute(spv::OpConvertUToPtr, block_type, {address});
   return code_.compute(spv::OpAccessChain, module_.pointer(place.storage, type),
@@ -200,16 +194,17 @@ Id MemoryPrinter::join_piece(Scalar scalar, std::span<const Id> elements) {
   return code_.compute(spv::OpCompositeConstruct, piece_type(bytes), {}, parts);
 }
 
+// A wide access is one instruction for a buffer, and one for each element of an array.
 Words MemoryPrinter::load(const Inst& inst, Id index) {
   const Place& place = places_[inst.access().memory];
   const Scalar scalar = inst.type.scalar;
   const std::uint32_t total = size_of(scalar) * inst.type.width;
-  const std::uint32_t bytes = place.is_array() ? size_of(scalar) : std::min(total, kPieceBytes);
+  const std::uint32_t bytes = place.is_array() ? size_of(scalar) : total;
   Words elements;
   for (std::uint32_t offset = 0; offset < total; offset += bytes) {
     const Id type = place.is_array() ? place.element_type : piece_type(bytes);
     const Id pointer = place.is_array() ? element_pointer(place, index, offset / bytes)
-                                        : piece_pointer(inst, index, offset, type);
+                                        : piece_pointer(inst, index, type);
     const Id piece = code_.compute(spv::OpLoad, type, {pointer}, access_operands(inst, bytes));
     if (place.is_array() && type == module_.type(scalar)) {
       elements.push_back(piece);
@@ -224,15 +219,14 @@ void MemoryPrinter::store(const Inst& inst, Id index, const Words& elements) {
   const Place& place = places_[inst.access().memory];
   const Scalar scalar = function_.memory(inst).type.element;
   const auto width = static_cast<std::uint32_t>(elements.size());
-  const std::uint32_t count = place.is_array() ? 1 : std::min(width, kPieceBytes / size_of(scalar));
+  const std::uint32_t count = place.is_array() ? 1 : width;
   const std::uint32_t bytes = count * size_of(scalar);
   for (std::uint32_t first = 0; first < width; first += count) {
     const Id piece = place.is_array() && place.element_type == module_.type(scalar)
                          ? elements[first]
                          : join_piece(scalar, std::span(elements).subspan(first, count));
-    const Id pointer = place.is_array()
-                           ? element_pointer(place, index, first)
-                           : piece_pointer(inst, index, first * size_of(scalar), piece_type(bytes));
+    const Id pointer = place.is_array() ? element_pointer(place, index, first)
+                                        : piece_pointer(inst, index, piece_type(bytes));
     code_.add(spv::OpStore, {pointer, piece}, access_operands(inst, bytes));
   }
 }
@@ -244,7 +238,7 @@ Id MemoryPrinter::atomic(const Inst& inst, Id index, const Words& values) {
   const Id type = module_.type(scalar);
   if (size_of(scalar) == 8) module_.require(spv::CapabilityInt64Atomics);
   const Id pointer =
-      place.is_array() ? element_pointer(place, index, 0) : piece_pointer(inst, index, 0, type);
+      place.is_array() ? element_pointer(place, index, 0) : piece_pointer(inst, index, type);
   const Id scope = module_.u32(access.scope == AtomicScope::Workgroup ? spv::ScopeWorkgroup
                                                                       : spv::ScopeQueueFamily);
   const bool both = access.ordering == Ordering::AcquireRelease;

@@ -25,8 +25,8 @@ class Flattening {
         diverges_(function_.body.size()),
         is_flat_(function_.body.size()) {
     survey(native_lanes);
+    flatten_exchanges(false);
     flatten_returns();
-    flatten_exchanges();
     flatten_loop_jumps();
   }
 
@@ -67,22 +67,31 @@ class Flattening {
     }
   }
 
-  // A lane that has returned must still come to the barriers of other subgroups.
-  void flatten_returns() {
-    for (const ValueId id : IdRange<ValueId>(index_of(last_exchange_))) {
-      if (function_[id].op != Op::Return || !varies(facts_.control[id])) continue;
-      for (std::optional<ValueId> outer = id; outer; outer = parent(*outer)) {
-        is_flat_[*outer] = true;
+  void flatten_exchanges(bool all) {
+    for (const ValueId id : function_.body.ids()) {
+      if (holds_exchange(id) && (all || diverges_[id] || (parent(id) && is_flat(*parent(id))))) {
+        is_flat_[id] = true;
       }
     }
   }
 
-  void flatten_exchanges() {
-    for (const ValueId id : function_.body.ids()) {
-      if (holds_exchange(id) && (diverges_[id] || (parent(id) && is_flat(*parent(id))))) {
-        is_flat_[id] = true;
+  // A lane that has returned must still come to the barriers of other subgroups. It does so asleep,
+  // and can then decide no branch on the way.
+  void flatten_returns() {
+    std::vector<ValueId> returns;
+    bool is_needed = false;
+    for (const ValueId id : IdRange<ValueId>(index_of(last_exchange_))) {
+      const bool is_return = function_[id].op == Op::Return;
+      if (is_return) returns.push_back(id);
+      is_needed |= is_flat(id) || (is_return && varies(facts_.control[id]));
+    }
+    if (!is_needed || returns.empty()) return;
+    for (const ValueId id : returns) {
+      for (std::optional<ValueId> outer = id; outer; outer = parent(*outer)) {
+        is_flat_[*outer] = true;
       }
     }
+    flatten_exchanges(true);
   }
 
   void flatten_loop_jumps() {
