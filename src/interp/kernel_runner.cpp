@@ -15,6 +15,23 @@ constexpr std::uint32_t kBatchLanes = 512;
 // Up to this size, a scrambled launch runs each lane alone.
 constexpr std::uint64_t kMostSingleLanes = 1 << 14;
 
+// To be put in a variable that nothing reads, as the mask of tail lanes does to a result, is no use.
+Table<ValueId, bool> find_used(const Function& function) {
+  Table<ValueId, bool> is_operand(function.body.size());
+  for (const ValueId operand : function.operand_pool) is_operand[operand] = true;
+  Table<ValueId, bool> is_read(function.body.size());
+  for (const ValueId id : function.body.ids()) {
+    if (function[id].op == Op::Get && is_operand[id]) is_read[function.operands(function[id])[0]] = true;
+  }
+  Table<ValueId, bool> used(function.body.size());
+  for (const Inst& inst : function.body) {
+    const std::span<const ValueId> operands = function.operands(inst);
+    if (inst.op == Op::Set && !is_read[operands[0]]) continue;
+    for (const ValueId operand : operands) used[operand] = true;
+  }
+  return used;
+}
+
 bool may_batch_workgroups(const Kernel& kernel) {
   const Function& function = kernel.function;
   if (function.contains(Op::Print) || function.contains(Op::GridBarrier)) return false;
@@ -298,8 +315,7 @@ void run_kernel(const KernelPlan& plan, const Extent3& grid, Bindings bindings, 
 }
 
 std::vector<ValueId> order_sensitive_atomics(const Function& function) {
-  Table<ValueId, bool> used(function.body.size());
-  for (const ValueId operand : function.operand_pool) used[operand] = true;
+  const Table<ValueId, bool> used = find_used(function);
   Table<MemoryId, std::vector<ValueId>> atomics(function.memories.size());
   for (const ValueId id : function.body.ids()) {
     const Inst& inst = function[id];
