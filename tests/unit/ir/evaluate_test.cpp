@@ -4,7 +4,9 @@
 #include <doctest/doctest.h>
 
 #include <cstdint>
-// mpfr.h declares its functions on intmax_t only if it comes after that type.
+
+#define MPFR_USE_INTMAX_T
+#define MPFR_USE_NO_MACRO  // The macros would outlive the temporaries given to them.
 #include <mpfr.h>
 
 #include <algorithm>
