@@ -254,7 +254,8 @@ class Preparer {
       case Op::Break: add_control(Kind::Break, loop_frame()); break;
       case Op::Continue: add_control(Kind::Continue, loop_frame()); break;
       case Op::Return: add_control(Kind::Return, 0); break;
-      default: internal_error("the interpreter cannot run a routine");
+      case Op::Yield: add(Kind::Remark, {}, operands); break;
+      default: internal_error("unknown control instruction");
     }
   }
 

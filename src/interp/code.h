@@ -24,6 +24,7 @@ struct Command {
     Ballot,
     Assert,
     Print,
+    Remark,  // Only shows in a trace.
     Pause,  // Hands control back to the runner, as a barrier does.
     // These move lanes between the running set and the frame of a construct.
     Test,    // Those whose operand is false wait for the end of the construct.

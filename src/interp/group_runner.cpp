@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <bit>
-#include <numeric>
+#include <utility>
 
 #include "interp/elements.h"
 #include "interp/machine.h"
@@ -46,12 +46,14 @@ class Slicer {
     Table<ValueId, bool> wanted;
     for (const ValueId id : body_.body.ids()) wanted.add(!varies_[id] && !is_leaf(body_[id].op));
     Slice slice = close(std::move(wanted), false);
-    const auto stores =
-        std::stable_partition(slice.entries.begin(), slice.entries.end(), [&](Slice::Entry entry) {
-          const Inst& inst = body_[entry.id];
-          return inst.op != Op::Store || body_.memory(inst).space != Space::Buffer;
-        });
-    slice.pause_before = stores - slice.entries.begin();
+    std::vector<Slice::Entry> stores;
+    for (const Slice::Entry entry : std::exchange(slice.entries, {})) {
+      const Inst& inst = body_[entry.id];
+      const bool is_store = inst.op == Op::Store && body_.memory(inst).space == Space::Buffer;
+      (is_store ? stores : slice.entries).push_back(entry);
+    }
+    slice.pause_before = slice.entries.size();
+    slice.entries.insert(slice.entries.end(), stores.begin(), stores.end());
     return slice;
   }
 

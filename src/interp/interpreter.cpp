@@ -4,19 +4,23 @@
 #include <utility>
 
 #include "interp/executor.h"
+#include "interp/monitor.h"
 #include "interp/order_check.h"
+#include "interp/phrases.h"
 
 namespace vyre {
 namespace {
 
 // Leaves only what the runners know, and gives the dimensions.
 DimValues make_runnable(Program& program, const OpRegistry& ops, const Tensors& inputs,
-                        const DimValues& fixed, const GridOptions& grid) {
+                        const DimValues& fixed, const GridOptions& grid, bool traced) {
   expand_calls(program, ops);
   DimValues dims = bind_dimensions(program, inputs, fixed);
   resolve_launches(program, grid);
   for_each_function(program, [&](Function& function) {
-    if (function.contains(Effect::Library)) function = expand_math(function, ops);
+    if (!function.contains(Effect::Library)) return;
+    if (traced) function = interp::mark_math_for_trace(function);
+    function = expand_math(function, ops);
   });
   return dims;
 }
@@ -63,11 +67,15 @@ Tensor contents_of(const Program& program, const std::string& name, const Tensor
 
 Interpretation interpret(Program program, const OpRegistry& ops, const Tensors& inputs,
                          const DimValues& fixed, const InterpreterOptions& options) {
-  const DimValues dims = make_runnable(program, ops, inputs, fixed, options.grid);
+  const bool traced = !options.trace.empty() && options.print;
+  const DimValues dims = make_runnable(program, ops, inputs, fixed, options.grid, traced);
   const std::vector<std::string> exposed = expose(program, options.dump);
   interp::Journal journal(program, options, interp::Mode::Normal);
   Interpretation result = {.run = interp::run_program(journal, inputs, dims),
                            .out_of_bounds = journal.findings.out_of_bounds};
+  if (traced && !journal.has_traced) {
+    options.print("no step has a lane or point at " + interp::listed(options.trace, ","));
+  }
   Tensors& outputs = result.run.outputs;
   for (const std::string& name : options.dump) {
     result.dumps.push_back({name, contents_of(program, name, inputs, outputs, dims)});
@@ -83,7 +91,7 @@ Interpretation interpret(Program program, const OpRegistry& ops, const Tensors& 
 
 std::optional<OpReport> estimate_ops(Program program, const OpRegistry& ops, const Tensors& inputs,
                                      const DimValues& fixed, const GridOptions& grid) {
-  const DimValues dims = make_runnable(program, ops, inputs, fixed, grid);
+  const DimValues dims = make_runnable(program, ops, inputs, fixed, grid, false);
   // Partial results could keep a loop going that the whole ones would end.
   constexpr std::uint64_t kMostSteps = 1 << 22;
   const InterpreterOptions options = {

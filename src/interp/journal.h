@@ -53,6 +53,7 @@ class Journal {
   const Mode mode;
   Findings findings;
   std::uint64_t most_steps = 0;  // Of any workgroup.
+  bool has_traced = false;
 
  private:
   std::map<const Inst*, Fault> faults_;

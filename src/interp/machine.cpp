@@ -60,7 +60,7 @@ Machine::Machine(const Code& code, Monitor& monitor, std::uint32_t capacity,
 }
 
 void Machine::start(std::uint64_t first, std::uint32_t count, std::uint64_t stride) {
-  monitor_.poll();
+  monitor_.poll(first);
   first_ = first;
   count_ = count;
   stride_ = stride;
@@ -146,6 +146,7 @@ void Machine::perform(const Command& command) {
                                });
     case Kind::Print:
       return running_.for_each(reverse_, [&](auto lane) { monitor_.print(*this, command, lane); });
+    case Kind::Remark:
     case Kind::Pause: return;
     case Kind::Again:
       if (monitor_.must_stop(steps_)) monitor_.stop(*this, command);

@@ -6,6 +6,7 @@
 
 #include "interp/machine.h"
 #include "interp/phrases.h"
+#include "ir/rewriter.h"
 
 namespace vyre::interp {
 namespace {
@@ -134,9 +135,23 @@ void Monitor::print(const Machine& machine, const Command& command, std::uint32_
   journal_.write(line.append(rest));
 }
 
+Function mark_math_for_trace(const Function& function) {
+  return rewrite(function, [](Builder& b, const Inst& inst, Vals operands) -> std::optional<Val> {
+    if (info(inst.op).effect != Effect::Library) return std::nullopt;
+    std::vector<Val> shown(operands.begin(), operands.end());
+    b.origin = {.region = inst.origin.region};
+    shown.push_back(b.emit(inst.op, shown));
+    b.origin = inst.origin;
+    b.emit(Op::Yield, shown, {}, static_cast<std::uint64_t>(inst.op));
+    return shown.back();
+  });
+}
+
 void Monitor::trace(const Machine& machine, const Command& command, std::uint32_t lane) {
   const Inst& inst = function_[command.source];
   if (!options().print || inst.op == Op::Get || inst.op == Op::Print) return;
+  if (inst.origin.line == 0) return;
+  journal_.has_traced = true;
   if (!std::exchange(began_trace_, true)) {
     journal_.write(fmt::format("{}, {}:", roster_.step, roster_.describe(*roster_.traced)));
   }
@@ -145,6 +160,11 @@ void Monitor::trace(const Machine& machine, const Command& command, std::uint32_
   if (inst.op == Op::For) {
     const bool goes_on = operands.next(Scalar::Bool) == "true";
     text += goes_on ? " " + operands.next(inst.type) : " ends";
+  } else if (inst.op == Op::Yield) {
+    const std::span<const ValueId> shown = function_.operands(inst);
+    text = std::string(info(static_cast<Op>(inst.immediate)).spelling);
+    text += " " + operands.next_list(shown.first(shown.size() - 1));
+    text += " = " + operands.next_list(shown.last(1));
   } else if (inst.op == Op::Set) {
     text += " " + operands.next(function_[function_.operands(inst)[1]].type);
   } else if (accesses_memory(inst.op)) {
@@ -161,14 +181,15 @@ void Monitor::trace(const Machine& machine, const Command& command, std::uint32_
   }
   const SourcePosition at = position_of(inst);
   const std::string file = inst.origin.file == FileId::Main ? "" : at.file + ":";
-  const std::string place = at.line == 0 ? "" : fmt::format("{}{}:{}", file, at.line, at.column);
+  const std::string place = fmt::format("{}{}:{}", file, at.line, at.column);
   journal_.write(fmt::format("  {:<7} {}", place, text));
 }
 
 // ---- Stopping ----
 
-void Monitor::poll() const {
-  if (interrupted()) throw check_failed("{} was interrupted", roster_.step);
+void Monitor::poll(std::uint64_t next_lane) const {
+  if (!interrupted()) return;
+  throw check_failed("{} was interrupted at {}", roster_.step, roster_.describe(next_lane));
 }
 
 void Monitor::note_steps(std::uint64_t steps) {

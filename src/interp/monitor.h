@@ -33,6 +33,10 @@ struct Share {
   std::uint64_t whole = 1;
 };
 
+// Makes each math function one line of a trace. Its definition will have no place in the source, and
+// a Yield after it holds its operands and result, with its Op as the immediate.
+Function mark_math_for_trace(const Function& function);
+
 class Monitor {
  public:
   Monitor(Journal& journal, const Function& function, Bindings bindings, Roster roster,
@@ -57,7 +61,7 @@ class Monitor {
 
   bool must_stop(std::uint64_t steps) const { return steps > max_steps_ || interrupted(); }
   [[noreturn]] void stop(const Machine& machine, const Command& loop_end) const;
-  void poll() const;  // Stops the run if it has been interrupted.
+  void poll(std::uint64_t next_lane) const;  // Stops the run if it has been interrupted.
   void note_steps(std::uint64_t steps);
 
   void count(ValueId id, std::uint64_t lanes);

@@ -187,7 +187,7 @@ template <typename Integer, typename Float>
 Integer saturated(Float a) {
   using Limits = std::numeric_limits<Integer>;
   constexpr auto kLowest = static_cast<Float>(Limits::min());
-  constexpr Float kPastHighest = 2 * static_cast<Float>(Limits::max() / 2 + 1);
+  constexpr Float kPastHighest = 2 * static_cast<Float>(Integer{1} << (Limits::digits - 1));
   const Float above_lowest = a < kLowest ? kLowest : a;
   const auto truncated = static_cast<Integer>(a < kPastHighest ? above_lowest : Float{0});
   return a >= kPastHighest ? Limits::max() : truncated;
