@@ -189,7 +189,7 @@ class KernelGenerator {
 
   void call_function() {
     const Scalar type = any_type();
-    const std::string name = fresh("f");
+    const std::string name = fresh("p");
     functions_ +=
         fmt::format("fn {0}(c: bool, a: {1}) -> {1} {{\n  if c {{ return {2} }}\n  return a\n}}\n",
                     name, name_of(type), random_literal(random_, type));
@@ -440,7 +440,7 @@ class KernelGenerator {
   void loop() {
     const Uniformity uniformity = any_uniformity();
     const std::string rounds = value(kIndex, uniformity).name + " % 4";
-    const std::string counter = fresh("i");
+    const std::string counter = fresh("k");
     if (uniformity == Uniformity::Lane && random_.one_in(2)) {
       line(fmt::format("var {}: u32 = {}", counter, rounds));
       const bool is_while = random_.one_in(2);
