@@ -5,6 +5,7 @@
 #include "common/tool.h"
 #include "emit/dot.h"
 #include "emit/layout.h"
+#include "emit/llvm/llvm.h"
 #include "emit/ptx/ptx.h"
 #include "emit/spirv/spirv.h"
 #include "frontend/frontend.h"
@@ -24,6 +25,7 @@ struct Backend {
 constexpr std::array kBackends = {
     Backend{"cuda", ptx::kTarget, "h100"},
     Backend{"vulkan", spirv::kTarget, "gpu"},
+    Backend{"cpu", llvm::kTarget, "cpu"},
 };
 
 struct Request {
@@ -48,7 +50,9 @@ std::string emit_spirv(const Request& request) {
 constexpr std::array kFormats = {
     Format{"ptx", "cuda", [](const Request& request) { return ptx::emit(request.program); }},
     Format{.name = "spirv", .backend = "vulkan", .emit = emit_spirv, .is_binary = true},
-
+    Format{
+        "llvm", "cpu",
+        [](const Request& request) { return llvm::emit(request.program, *request.profile).text; }},
     Format{"text", "", [](const Request& request) { return print_program(request.program); }},
     Format{"dot", "", [](const Request& request) { return emit_dot(request.program); }, true},
     Format{

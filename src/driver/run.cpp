@@ -34,7 +34,7 @@ constexpr std::array<Backend, 3> kBackends = {{
 
     {"vulkan", "/dev/{dri/renderD*,nvidiactl,dxg,kgsl*,mali*}", vulkan::list, vulkan::open},
 
-    {"cpu", nullptr},
+    {"cpu", nullptr, cpu::list, cpu::open},
 }};
 
 const Backend& backend_named(std::string_view name) {

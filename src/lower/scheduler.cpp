@@ -4,6 +4,7 @@
 
 #include "lower/group_split.h"
 #include "lower/schedule.h"
+#include "lower/simd_schedule.h"
 
 namespace vyre {
 
@@ -14,6 +15,10 @@ Steps Scheduler::schedule(const Group& group, std::uint64_t longest_row) {
   const GroupPlan plan(group);
   if (group.reduced_axis && plan.stages().empty()) return split_into_maps(*this, plan);
   if (group.reduced_axis && !plan.is_unrollable()) return split_off_operands(*this, plan);
+  if (profile_.lanes == DeviceProfile::Lanes::Simd) {
+    return group.reduced_axis ? schedule_simd_rows(*this, plan, longest_row)
+                              : schedule_simd_map(*this, plan);
+  }
   return group.reduced_axis ? schedule_rows(*this, plan, longest_row) : schedule_map(*this, plan);
 }
 
