@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "frontend/limits.h"
+#include "ir/names.h"
 
 namespace vyre::frontend {
 namespace {
@@ -113,7 +114,7 @@ Declarator ExpressionParser::name() {
     throw error_at(token_.location, "'{}' names a type", token_.text);
   }
   const bool is_word = token_.kind == Token::Kind::Word && !is_reserved(token_.text);
-  if (!is_word && (token_.kind != Token::Kind::EscapedName || token_.value().empty())) {
+  if (!is_word && (token_.kind != Token::Kind::EscapedName || !is_identifier(token_.value()))) {
     throw expected("a name");
   }
   const Token token = advance();

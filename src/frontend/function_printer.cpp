@@ -84,7 +84,7 @@ class FunctionPrinter {
   }
 
   const std::string& name(ValueId id, char initial) {
-    texts_[id] = {names_.take(fmt::format("{}{}", initial, next_number_++))};
+    texts_[id] = {spell_name(names_.take(fmt::format("{}{}", initial, next_number_++)))};
     return texts_[id].text;
   }
 
@@ -214,7 +214,7 @@ class FunctionPrinter {
       case Op::If: return "if " + bare(operands[0]);
       case Op::For: {
         const std::string begin = inst.type == Scalar::U32 ? bare(operands[0]) : arguments(inst)[0];
-        return fmt::format("for {} in {}..{}", name(id, 'i'), begin, bare(operands[1]));
+        return fmt::format("for {} in {}..{}", name(id, 'k'), begin, bare(operands[1]));
       }
       case Op::Assert:
         return fmt::format("assert({}, {})", bare(operands[0]),

@@ -30,8 +30,13 @@ bool SourceWriter::encloses(RegionId outer, RegionId inner) const {
 }
 
 void SourceWriter::close_block() {
+  const Block block = blocks_.back();
+  const std::size_t indent = 2 * blocks_.size();
   blocks_.pop_back();
-  line("}");
+  if (block.is_scope || text_.find('\n', block.start) + 1 != text_.size()) return line("}");
+  // A region of one line stays on one line.
+  text_.replace(block.start - 1, 1 + indent, " ");
+  text_.insert(text_.size() - 1, " }");
 }
 
 void SourceWriter::close_regions() {
@@ -57,11 +62,11 @@ void SourceWriter::enter(RegionId region) {
       continue;
     }
     line(std::exchange(head, "region") + " {");
-    blocks_.push_back({path.back(), false});
+    blocks_.push_back({path.back(), false, text_.size()});
   }
   if (region == current()) return;
   line("region / {");
-  blocks_.push_back({region, false});
+  blocks_.push_back({region, false, text_.size()});
 }
 
 // A mark holds until the next, so it is written only where the place changes.
@@ -81,7 +86,7 @@ void SourceWriter::statement(std::string_view text, const Origin& origin) {
 
 void SourceWriter::open(std::string_view head, const Origin& origin) {
   statement(std::string(head) + " {", origin);
-  blocks_.push_back({origin.region, true});
+  blocks_.push_back({origin.region, true, text_.size()});
 }
 
 void SourceWriter::open_else() {

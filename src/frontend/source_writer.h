@@ -25,7 +25,8 @@ class SourceWriter {
  private:
   struct Block {
     RegionId region;
-    bool is_scope;  // Rather than a `region` block.
+    bool is_scope;      // Rather than a `region` block.
+    std::size_t start;  // Of its contents in the text.
   };
 
   RegionId current() const { return blocks_.empty() ? RegionId::Root : blocks_.back().region; }

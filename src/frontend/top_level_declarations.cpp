@@ -119,7 +119,7 @@ void TopLevel::declare(const std::string& name, const Location& where, Value val
 
 // The name in the Program for a user's name: the same, unless it is declared more than once.
 std::string TopLevel::claim(const std::string& name) {
-  const bool is_own = is_global() && is_identifier(name) && claimed_.insert(name).second;
+  const bool is_own = is_global() && !name.empty() && claimed_.insert(name).second;
   return is_own ? name : names_.take(name);
 }
 
