@@ -157,13 +157,14 @@ class DotWriter {
 
   // A point joins the two arms' versions of each buffer that either writes.
   void add_branch(const Branch& branch) {
-    const std::string left = to_string(branch.left);
-    const std::string right = to_string(branch.right);
+    const auto label = [&](std::string_view relation) {
+      return fmt::format("if {} {} {}", to_string(branch.left), relation, to_string(branch.right));
+    };
     std::map<BufferId, Node> if_less;
-    for (const auto& [id, seen] : add_cluster(branch.if_less, "if " + left + " < " + right)) {
+    for (const auto& [id, seen] : add_cluster(branch.if_less, label("<"))) {
       if_less[id] = std::exchange(sources_[id], seen.source_before);
     }
-    for (const auto& [id, seen] : add_cluster(branch.otherwise, "if " + left + " >= " + right)) {
+    for (const auto& [id, seen] : add_cluster(branch.otherwise, label(">="))) {
       if_less.try_emplace(id, seen.source_before);
     }
     for (const auto& [id, source] : if_less) {

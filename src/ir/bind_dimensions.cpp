@@ -1,7 +1,5 @@
 // Matches the inputs of a run with a Program's buffers, and solves its dimensions from their
 // shapes.
-#include <algorithm>
-
 #include "ir/launch_plan.h"
 
 namespace vyre {
@@ -92,10 +90,13 @@ class Solver {
 
   // Plain extents go first, so that a mismatch is blamed on the formula.
   DimValues solve(std::vector<Equation> open) {
-    std::stable_partition(open.begin(), open.end(),
-                          [](const Equation& e) { return e.extent().symbol_name() != nullptr; });
-    while (std::erase_if(open, [&](const Equation& equation) { return settle(equation); }) > 0) {
-    }
+    std::erase_if(open, [&](const Equation& equation) {
+      return equation.extent().symbol_name() != nullptr && settle(equation);
+    });
+    std::size_t settled = 0;
+    do {
+      settled = std::erase_if(open, [&](const Equation& equation) { return settle(equation); });
+    } while (settled > 0);
     return values_;
   }
 

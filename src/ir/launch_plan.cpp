@@ -1,7 +1,6 @@
 #include "ir/launch_plan.h"
 
 #include <algorithm>
-#include <bit>
 
 #include "ir/located.h"
 #include "ir/names.h"
@@ -100,14 +99,13 @@ Size3 largest_shape(const Kernel& kernel, std::vector<const Buffer*> buffers, st
   return size;
 }
 
+// A formula, as the count may be known only during the run: each power below it doubles the result.
 Dim round_to_power_of_two(const Dim& count) {
-  if (!count.constant()) {
-    throw bad_input("cannot round {} up to a power of two before its value is known",
-                    to_string(count))
-        .with_remedy("fix the dimension with -D");
+  Dim rounded = min(count, Dim(1));
+  for (std::uint64_t power = 1; power < kIdCount; power *= 2) {
+    rounded = rounded + min(count / (power + 1), Dim(1)) * power;
   }
-  const std::uint64_t value = count.evaluate({});
-  return value == 0 ? 0 : std::bit_ceil(value);
+  return rounded;
 }
 
 class LaunchResolver {

@@ -47,7 +47,7 @@ struct GridOptions {
   std::optional<Extent3> grid;      // Replaces the grid of the Program's one launch.
   std::optional<Extent3> min_grid;  // A floor for the grid of every launch but indirect ones.
   // Rounds the lanes of each Over or Inferred launch up to a power of two, and not only to whole
-  // workgroups. Their number must be a constant.
+  // workgroups.
   bool power_of_two = false;
 };
 

@@ -210,13 +210,14 @@ class ProgramVerifier {
     if (depth > kMaxStepDepth) throw bad_input("steps nest more than {} deep", kMaxStepDepth);
     for (const Step& step : steps) {
       at(step.origin, [&] {
-        std::visit(Overloaded{[&](const Call& call) { check_call(call); },
-                              [&](const Group& group) { check_group(group); },
-                              [&](const Launch& launch) { check_launch(launch, depth); },
-                              [&](const Repeat& repeat) { check_repeat(repeat, depth); },
-                              [&](const Branch& branch) { check_branch(branch, depth); },
-                              [&](const Swap& swap) { check_swap(swap); }},
-                   step.action);
+        std::visit(
+            Overloaded{[&](const Call& call) { check_call(call); },
+                       [&](const Group& group) { check_group(group); },
+                       [&](const Launch& launch) { check_launch(launch, step.origin, depth); },
+                       [&](const Repeat& repeat) { check_repeat(repeat, depth); },
+                       [&](const Branch& branch) { check_branch(branch, depth); },
+                       [&](const Swap& swap) { check_swap(swap); }},
+            step.action);
         note_lengths_in_use(step.origin);
       });
     }
@@ -318,7 +319,7 @@ class ProgramVerifier {
     check_bindings(group.body, group.buffers, group.body.usage(), false);
   }
 
-  void check_launch(const Launch& launch, std::uint32_t depth) {
+  void check_launch(const Launch& launch, const Origin& origin, std::uint32_t depth) {
     if (!program_.kernels.contains(launch.kernel)) {
       throw bad_input("there is no kernel {}", index_of(launch.kernel));
     }
@@ -327,7 +328,7 @@ class ProgramVerifier {
     for (const Dim& size : launch.size) check_size(size);
     switch (launch.kind) {
       case Launch::Kind::Inferred:
-      case Launch::Kind::Over: check_over(launch); break;
+      case Launch::Kind::Over: check_over(launch, origin); break;
       case Launch::Kind::Grid: check_constant_grid(launch, launch.size); break;
       case Launch::Kind::Indirect: check_grid_buffer(use(launch.grid_buffer)); break;
       default: throw bad_input("a launch is of no known kind");
@@ -359,7 +360,7 @@ class ProgramVerifier {
   }
 
   // A masked load differs between lanes even where its address does not.
-  void check_over(const Launch& launch) {
+  void check_over(const Launch& launch, const Origin& origin) {
     const Kernel& kernel = program_.kernels[launch.kernel];
     const std::array<Dim, 3> lanes = lanes_of(program_, launch);
     std::array<Dim, 3> grid;
@@ -375,9 +376,10 @@ class ProgramVerifier {
       verify_uniformity(program_, {kernel.name, kernel.workgroup,
                                    mask_tail_lanes(kernel, lanes, false), kernel.origin});
     } catch (Error& error) {
-      error.remedy =
-          "the tail lanes of 'over' load 0, which makes the value differ; launch with "
-          "'grid' and test the index yourself";
+      error.notes.resize(1);  // The rest of the chain leads into the mask, which has no source.
+      error.notes.push_back({"the tail lanes of 'over' load 0, so a loaded value can differ",
+                             program_.position_of(origin)});
+      error.remedy = "launch with 'grid', and test the index yourself";
       throw;
     }
   }

@@ -15,6 +15,9 @@ namespace {
 // cheaper than a load and keeps what is known about its range.
 constexpr std::uint32_t kMaxRecomputed = 16;
 
+// With more barriers than this, one resumable kernel is much quicker to compile than many pieces.
+constexpr std::uint32_t kMaxCuts = 64;
+
 // Something that outlives a stretch.
 struct Carried {
   std::uint32_t first_write = ~0U;  // Stretches.
@@ -102,7 +105,7 @@ class Plan {
       may_have_returned |= inst.op == Op::Return;
       if (inst.op == Op::GridBarrier) {
         ++barriers;
-        resumable |= may_have_returned;
+        resumable |= may_have_returned || barriers > kMaxCuts;
       }
       barriers_up_to.add(barriers);
     }

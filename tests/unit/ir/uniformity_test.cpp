@@ -91,16 +91,17 @@ TEST_CASE("a variable varies with the choices made since its declaration") {
 }
 
 TEST_CASE("variation flows backwards through any number of rounds") {
-  CHECK(analyse([](Body& b) {
-          std::vector<Variable> chain;
-          chain.reserve(5000);
-          for (int k = 0; k < 5000; ++k) chain.push_back(b.variable(b.n));
-          b.loop([&] {
-            for (std::size_t k = 1; k < chain.size(); ++k) chain[k - 1].set(chain[k].get());
-            chain.back().set(b.group);
-          });
-          b.use(chain.front().get());
-        }) == Workgroup);
+  const auto write = [](Body& b) {
+    std::vector<Variable> chain;
+    chain.reserve(5000);
+    for (int k = 0; k < 5000; ++k) chain.push_back(b.variable(b.n));
+    b.loop([&] {
+      for (std::size_t k = 1; k < chain.size(); ++k) chain[k - 1].set(chain[k].get());
+      chain.back().set(b.group);
+    });
+    b.use(chain.front().get());
+  };
+  CHECK(analyse(write) == Workgroup);
 }
 
 TEST_CASE("a load is as uniform as its address and its memory") {
