@@ -43,6 +43,7 @@ struct OutOfBoundsAccess {
   std::vector<std::uint32_t> shape;
   std::string lane;  // "lane 4 of workgroup 1", or "point (2, 3)" in a group.
   SourcePosition position;
+  std::uint32_t width = 1;  // The elements that it covers.
 };
 
 struct OutOfBoundsReport {

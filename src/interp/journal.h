@@ -54,6 +54,7 @@ class Journal {
   Findings findings;
   std::uint64_t most_steps = 0;  // Of any workgroup.
   bool has_traced = false;
+  bool was_stopped = false;  // In a loop.
 
  private:
   std::map<const Inst*, Fault> faults_;

@@ -101,7 +101,7 @@ void Monitor::out_of_bounds(const Machine& machine, const Command& command, std:
   if (place - report.first.begin() == OutOfBoundsReport::kDetails) return;
   detail_ranks_.insert(later, rank);
   report.first.insert(place, {fault(), index_of(machine, command, lane), view.shape,
-                              roster_.describe(machine.position_of(lane)), position_of(inst)});
+                              roster_.describe(machine.position_of(lane)), position_of(inst), function_.accessed_type(inst).width});
   if (report.first.size() <= OutOfBoundsReport::kDetails) return;
   report.first.pop_back();
   detail_ranks_.pop_back();
@@ -201,6 +201,7 @@ void Monitor::stop(const Machine& machine, const Command& loop_end) const {
                               : check_failed("{} was still in this loop after {}", roster_.step,
                                              counted(max_steps_, "step"))
                                     .with_remedy("if the loop does end, raise --max-steps");
+  journal_.was_stopped = true;
   error.position = position_of(function_[loop_end.source]);
   const LaneSet& lanes = machine.running();
   error.notes.push_back(

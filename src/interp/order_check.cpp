@@ -44,7 +44,7 @@ void check_atomic_order(const Journal& first, const Tensors& inputs, const DimVa
                         const Tensors& outputs) {
   const std::vector<SourcePosition> suspects = find_suspects(first.program);
   if (suspects.empty()) return;
-  InterpreterOptions options = {.run = first.options.run, .interrupt = first.options.interrupt};
+  InterpreterOptions options = {.run = first.options.run, .check = true, .interrupt = first.options.interrupt};
   options.run.bench = false;
   // A lane that waits for one that has not been promised a turn would otherwise wait for ever.
   options.max_steps =
@@ -63,9 +63,9 @@ void check_atomic_order(const Journal& first, const Tensors& inputs, const DimVa
         throw;
       error.message = fmt::format("the run depends on the order of atomics: with lanes {}, {}",
                                   order, error.message);
-      error.remedy =
-          "devices promise no order; a workgroup may wait only on one that drew an "
-          "earlier atomic ticket";
+      if (journal.was_stopped) {
+        error.remedy = "a lane may wait only on a workgroup that drew an earlier atomic ticket";
+      }
       throw;
     }
     for (std::size_t k = 0; k < outputs.size(); ++k) {

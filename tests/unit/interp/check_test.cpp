@@ -113,6 +113,13 @@ TEST_CASE("order passes along a chain of tickets") {
                     "if t == 250 { y[t] = data[0] }"));
 }
 
+TEST_CASE("an acquire that only happens to come after the release orders nothing") {
+  const std::string source = kernel(R"(
+      if g == 0 { data[0] = 0; atomic_store(flags[0], 1, order=release) }
+      if g == 1 { atomic_max(flags[1], atomic_load(flags[0], order=acquire)); y[0] = data[0] })", 1, 2);
+  check_finds("data race", source);
+}
+
 TEST_CASE("waiting on a workgroup without a ticket is found") {
   const std::string failure = failure_of(chain("g", "y[t + 1] = y[t] + 1"), {.check = true});
   CHECK(has(failure, "depends on the order of atomics"));

@@ -264,7 +264,7 @@ TEST_CASE("out of bounds on any axis is absorbed and counted") {
   CHECK(output(result) == Words{0, 2, 9, 3});
   CHECK(result.out_of_bounds.summary() == "out of bounds: 3 loads, 1 store and 0 atomics");
   CHECK(result.out_of_bounds.notes().at(0).message ==
-        "lane 1 of workgroup 1 (global id 3) loads x[0, 3], whose shape is [2, 6]");
+        "lane 1 of workgroup 1 (global id 3) loads x[0, 3..7], whose shape is [2, 6]");
   CHECK(result.run.faults.size() == 3);
 }
 
