@@ -209,7 +209,7 @@ const Expr* ExpressionParser::subscript() {
   const Expr* begin = token_.is("..") ? nullptr : expression();
   if (token_.is(":")) throw expected("',' or ']'").with_remedy("a slice is written begin..end");
   if (!accept("..")) return begin;
-  const Expr* end = token_.is(",") || token_.is("]") ? nullptr : expression();
+  const Expr* end = token_.is(",") || token_.is("]") || token_.is(")") ? nullptr : expression();
   return make(Kind::Range, through_previous(start), {}, {begin, end});
 }
 

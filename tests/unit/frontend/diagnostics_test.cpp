@@ -56,7 +56,7 @@ TEST_CASE("faults of syntax") {
       {"repeat { }", "every 'repeat' has a bound"},
       {"launch k on n", "expected 'over', 'grid' or 'indirect'"},
       {"y = x @1:1", "'@' needs a 'source' line"},
-      {"type t = f32; type t = u32", "'t' already means f32"},
+      {"type t = f32; type t = u32", "'t' names a type"},
   });
 }
 
@@ -163,15 +163,15 @@ TEST_CASE("source past a limit is refused") {
   check_refused("fn f(v: bool) {" + repeated("if v { return }\n", kMany) + "}",
                 "nests more than 2000 levels");
 
-  std::string chain = "fn f0(v: u32) -> u32 { return v }\n";
+  std::string chain = "fn g0(v: u32) -> u32 { return v }\n";
   std::string doubling = chain;
   for (int k = 1; k <= 5000; ++k) {
-    chain += fmt::format("fn f{}(v: u32) -> u32 {{ return f{}(v) }}\n", k, k - 1);
+    chain += fmt::format("fn g{}(v: u32) -> u32 {{ return g{}(v) }}\n", k, k - 1);
     if (k > 40) continue;
-    doubling += fmt::format("fn f{0}(v: u32) -> u32 {{ return f{1}(f{1}(v)) }}\n", k, k - 1);
+    doubling += fmt::format("fn g{0}(v: u32) -> u32 {{ return g{1}(g{1}(v)) }}\n", k, k - 1);
   }
-  check_refused(chain + "const c = f5000(1)", "nests more than 2000 levels");
-  check_refused(doubling + "const c = f40(1)", "expands to more than");
+  check_refused(chain + "const c = g5000(1)", "nests more than 2000 levels");
+  check_refused(doubling + "const c = g40(1)", "expands to more than");
 }
 
 }  // namespace
