@@ -17,6 +17,13 @@ foreach(backend interp ptxas cuda vulkan cpu)
   endif()
 endforeach()
 
+# On a machine with AVX-512, the CPU's usual tests leave its narrower vectors untried.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  add_test(NAME corpus-cpu-avx2 COMMAND vyre-test --backend cpu arithmetic kernels simd
+           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/corpus)
+  set_tests_properties(corpus-cpu-avx2 PROPERTIES ENVIRONMENT VYRE_CPU=avx2 SKIP_RETURN_CODE 3)
+endif()
+
 # The system's Python has the NumPy that scripts/setup installs.
 find_program(VYRE_PYTHON python3 HINTS /usr/bin REQUIRED)
 add_test(NAME reference

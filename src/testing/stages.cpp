@@ -76,21 +76,60 @@ void assemble(const Program& program) {
   if (result.status != 0) throw check_failed("ptxas rejects the PTX\n{}", result.output);
 }
 
+// Empties the side of each branch that these dimensions do not take, and gives the choices.
+std::string cut_untaken(Steps& steps, const DimValues& dims) {
+  std::string choices;
+  for_each_step(steps, [&](Step& step) {
+    auto* branch = std::get_if<Branch>(&step.action);
+    if (branch == nullptr) return;
+    const auto gap = (branch->left.substitute(dims) - branch->right.substitute(dims)).constant();
+    if (gap) (*gap < 0 ? branch->otherwise : branch->if_less).clear();
+    choices += !gap ? '?' : *gap < 0 ? '<' : '>';
+  });
+  return choices;
+}
+
+// A Program on a device, with only the kernels that `steps` launch.
+class Loaded {
+ public:
+  Loaded(const Program& whole, Steps steps, Backend& backend) : program_(whole), backend_(backend) {
+    program_.steps = std::move(steps);
+    program_.kernels.clear();
+    std::map<KernelId, KernelId> kept;
+    for_each_step(program_.steps, [&](Step& step) {
+      auto* launch = std::get_if<Launch>(&step.action);
+      if (launch == nullptr) return;
+      const auto [entry, is_new] = kept.try_emplace(launch->kernel);
+      if (is_new) entry->second = program_.kernels.add(whole.kernels[launch->kernel]);
+      launch->kernel = entry->second;
+    });
+    executor_ = backend.device->load(program_);
+  }
+  Loaded(const Loaded&) = delete;
+  Loaded& operator=(const Loaded&) = delete;
+  ~Loaded() {
+    const std::scoped_lock turn(backend_.running);
+    executor_.reset();
+  }
+
+  Outcome run(const Tensors& inputs, const DimValues& dims, const RunOptions& options) {
+    const std::scoped_lock turn(backend_.running);
+    return attempt([&] { return execute(program_, deep_copy(inputs), dims, *executor_, options); });
+  }
+
+ private:
+  Program program_;
+  Backend& backend_;
+  std::unique_ptr<Executor> executor_;
+};
+
 }  // namespace
 
 struct Subject::Compiled {
-  Compiled(const Program& program, Backend* backend) : program(program), backend(backend) {}
-  Compiled(const Compiled&) = delete;
-  Compiled& operator=(const Compiled&) = delete;
-  ~Compiled() {
-    if (!executor) return;
-    const std::scoped_lock turn(backend->running);
-    executor.reset();
-  }
-
   Program program;
-  Backend* backend;
-  std::unique_ptr<Executor> executor;
+  // With free dimensions a Program has kernels for every size, of which a run launches a few, and
+  // a device takes long over each. So it gets those of one way through the branches at a time.
+  std::map<std::string, Loaded> ways;
 };
 
 std::string Stage::name() const {
@@ -184,8 +223,8 @@ std::vector<Stage> Subject::stages_for(Backend& backend) const {
 
 std::unique_ptr<Subject::Compiled> Subject::compile_for(const Stage& stage,
                                                         const Tensors& inputs) const {
-  auto compiled = std::make_unique<Compiled>(program(), stage.backend);
-  Program& form = compiled->program;
+  auto compiled = std::make_unique<Compiled>();
+  Program& form = compiled->program = program();
   if (stage.form != Form::Written) resolve_launches(form, settings_.grid);
   if (stage.specialised) specialize(form, bind_dimensions(form, inputs, {}));
   switch (stage.form) {
@@ -201,23 +240,22 @@ std::unique_ptr<Subject::Compiled> Subject::compile_for(const Stage& stage,
     verify_lowered(form, standard_ops());
   } else if (stage.backend->kind == Backend::Kind::Assembler) {
     assemble(form);
-  } else {
-    compiled->executor = stage.backend->device->load(form);
   }
   return compiled;
 }
 
-std::optional<Outcome> Subject::run(const Stage& stage, const Compiled& compiled,
+std::optional<Outcome> Subject::run(const Stage& stage, Compiled& compiled,
                                     const Tensors& inputs) const {
   const Program& form = compiled.program;
-  if (compiled.executor) {
-    const std::scoped_lock turn(stage.backend->running);
-    return attempt([&] {
-      const DimValues dims = bind_dimensions(form, inputs, {});
-      return execute(form, deep_copy(inputs), dims, *compiled.executor, settings_.run);
-    });
+  if (stage.backend != nullptr) {
+    if (!stage.backend->device) return std::nullopt;
+    const DimValues dims = bind_dimensions(form, inputs, {});
+    Steps steps = form.steps;
+    const std::string way = cut_untaken(steps, dims);
+    Loaded& loaded =
+        compiled.ways.try_emplace(way, form, std::move(steps), *stage.backend).first->second;
+    return loaded.run(inputs, dims, settings_.run);
   }
-  if (stage.backend != nullptr) return std::nullopt;
   switch (stage.form) {
     case Form::Written: break;
     case Form::Optimised: return interpret_form(form, inputs, {}, false);

@@ -73,8 +73,7 @@ class Subject {
   std::unique_ptr<Compiled> compile_for(const Stage& stage, const Tensors& inputs) const;
   Outcome interpret_form(const Program& form, const Tensors& inputs, const GridOptions& grid,
                          bool check) const;
-  std::optional<Outcome> run(const Stage& stage, const Compiled& compiled,
-                             const Tensors& inputs) const;
+  std::optional<Outcome> run(const Stage& stage, Compiled& compiled, const Tensors& inputs) const;
   std::string differences(const Outcome& found, const Reference& reference) const;
 
   RunSettings settings_;
