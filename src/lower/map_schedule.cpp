@@ -1,19 +1,16 @@
 // The schedule for groups without a reduced axis. Points go to lanes in row-major order, in runs
 // of one wide access, whatever the shape; the few left over go to the first workgroup.
-#include <cstdlib>
 #include "lower/scheduler.h"
 #include "lower/tile.h"
 
 namespace vyre {
 namespace {
 
-std::uint32_t knob(const char* name, std::uint32_t fallback) {
-  const char* v = std::getenv(name);
-  return v ? std::atoi(v) : fallback;
-}  // TUNE
-
-const std::uint32_t kLanes = knob("MAP_LANES", 256);
-const std::uint32_t kRunsPerLane = knob("MAP_RUNS", 2);
+// Work that fills the device goes in large workgroups, with at least this many points to a lane.
+// Less is spread as thin as it can be.
+constexpr std::uint32_t kLargeWorkgroup = 512;
+constexpr std::uint32_t kSmallWorkgroup = 128;
+constexpr std::uint32_t kPointsPerLane = 4;
 
 Run run_at(const GroupPlan& plan, Val number, std::uint32_t width, bool on_one_line,
            const Guard& live) {
@@ -26,13 +23,9 @@ Run run_at(const GroupPlan& plan, Val number, std::uint32_t width, bool on_one_l
   return run;
 }
 
-// A second run doubles the bytes in flight, but only helps once every processor has work.
-std::uint32_t runs_per_lane(const Scheduler& scheduler, const GroupPlan& plan, const Dim& runs) {
-  const DeviceProfile& profile = scheduler.profile();
-  const std::int64_t resident_lanes =
-      std::int64_t{2} * profile.processors * profile.max_workgroup_lanes;
-  const bool is_small = runs.constant().value_or(resident_lanes) < resident_lanes;
-  return is_small || !plan.is_unrollable() ? 1 : kRunsPerLane;
+bool fills_device(const DeviceProfile& profile, const Dim& runs) {
+  const std::int64_t resident = std::int64_t{2} * profile.processors * profile.max_workgroup_lanes;
+  return runs.constant().value_or(resident) >= resident;
 }
 
 Steps launch_map(Scheduler& scheduler, const GroupPlan& plan, std::uint32_t width,
@@ -40,8 +33,10 @@ Steps launch_map(Scheduler& scheduler, const GroupPlan& plan, std::uint32_t widt
   const Dim points = element_count(plan.extents());
   const Dim run_count = points / width;
   const Dim left_over = on_one_line && plan.extents().size() > 1 ? 0 : points % width;
-  const std::uint32_t per_lane = runs_per_lane(scheduler, plan, run_count);
-  const std::uint32_t per_workgroup = kLanes * per_lane;
+  const bool is_large = plan.is_unrollable() && fills_device(scheduler.profile(), run_count);
+  const std::uint32_t lanes = is_large ? kLargeWorkgroup : kSmallWorkgroup;
+  const std::uint32_t per_lane = is_large && width < kPointsPerLane ? kPointsPerLane / width : 1;
+  const std::uint32_t per_workgroup = lanes * per_lane;
   const bool is_exact = run_count.is_multiple_of(per_workgroup) && left_over == 0;
 
   Builder b(plan.body());
@@ -49,9 +44,9 @@ Steps launch_map(Scheduler& scheduler, const GroupPlan& plan, std::uint32_t widt
   const Val first = b.builtin(Builtin::GroupIdX) * per_workgroup + b.builtin(Builtin::LocalIdX);
   std::vector<Run> runs;
   for (std::uint32_t k = 0; k < per_lane; ++k) {
-    const Val run = first + k * kLanes;
+    const Val run = first + k * lanes;
     const Guard live = is_exact ? Guard() : run < b.dim(run_count);
-    runs.push_back(run_at(plan, run * width, width, on_one_line, live));
+    runs.push_back(run_at(plan, first * width + k * lanes * width, width, on_one_line, live));
   }
   Tile tile(plan, b, std::move(runs));
   tile.streaming = scheduler.exceeds_cache(plan);
@@ -62,7 +57,7 @@ Steps launch_map(Scheduler& scheduler, const GroupPlan& plan, std::uint32_t widt
       Tile(plan, b, {run_at(plan, b.dim(run_count * width) + first, 1, true, {})}).emit();
     });
   }
-  return scheduler.launch("map", b.finish(), plan.group().buffers, kLanes,
+  return scheduler.launch("map", b.finish(), plan.group().buffers, lanes,
                           ceil_div(points, per_workgroup * width));
 }
 

@@ -1,8 +1,8 @@
 // The schedule for groups with reductions. A team of lanes keeps a row in registers, so that every
-// stage shares one pass over memory. Longer rows are split into blocks, with a pass for each stage.
+// stage shares one pass over memory. Longer rows take a pass for each stage: in one workgroup, out
+// of the cache, if there are many, and otherwise split into blocks.
 #include <algorithm>
 #include <bit>
-#include <cstdlib>
 
 #include "ir/reduction.h"
 #include "lower/group_split.h"
@@ -11,16 +11,15 @@
 namespace vyre {
 namespace {
 
-std::uint32_t knob(const char* name, std::uint32_t fallback) {
-  const char* v = std::getenv(name);
-  return v ? std::atoi(v) : fallback;
-}  // TUNE
-
-const std::uint32_t kWorkgroupLanes = knob("ROW_LANES", 128);
-const std::uint32_t kPointsPerLane =
-    knob("ROW_POINTS", 16);  // Aimed at: enough loads in flight, and few registers.
-constexpr std::uint32_t kMaxPointsPerLane = 48;
+constexpr std::uint32_t kWorkgroupLanes = 128;
+constexpr std::uint32_t kPointsPerLane = 16;  // Enough loads in flight, in few registers.
+constexpr std::uint32_t kMaxPointsPerLane = 48;  // Before a row is shared among subgroups.
 constexpr std::uint32_t kBlockPointsPerLane = kReductionBlock / kSubgroupSize;
+// Memory moves in sectors, which the lanes of a team should fill with each access.
+constexpr std::uint32_t kSectorBytes = 32;
+// These bound the shared memory and the code of a kernel that makes several passes.
+constexpr std::uint32_t kMaxPassBlocks = 256;
+constexpr std::size_t kMaxPasses = 3;
 // With a free extent, rows up to this length get a kernel of their own.
 constexpr std::uint32_t kShortRow = 128;
 
@@ -43,14 +42,35 @@ class RowScheduler {
     if (interleaved_) return kReductionBlock;
     // With a single stage, splitting costs no second pass and spreads the work more evenly.
     constexpr std::uint32_t kSingleStageBlocks = 8;
-    if (plan_.stages().size() == 1 && !plan_.has_store(true)) {
+    if (is_single_pass()) {
       return kSingleStageBlocks * kReductionBlock;
     }
     // Half the registers hold the row, and the rest compute.
     const DeviceProfile& profile = scheduler_.profile();
     const std::uint32_t words = std::max(1U, plan_.consecutive_element_size() / 4);
-    return std::min(profile.registers / 2 / words,
-                    profile.max_workgroup_lanes * kBlockPointsPerLane);
+    return std::min(profile.registers / 2 / words, profile.max_workgroup_lanes * kBlockPointsPerLane);
+  }
+
+  // Whether to give each long row to one workgroup, whose later passes find it in the cache. That
+  // needs a row for most processors, and the blocks' results must fold as one block.
+  bool suits_passes(std::int64_t length) const {
+    const auto points = element_count(plan_.extents()).constant();
+    return !interleaved_ && !is_single_pass() && length <= std::int64_t{kReductionBlock} * kMaxPassBlocks &&
+           plan_.stages().size() <= kMaxPasses &&
+           (!points || *points / length >= scheduler_.profile().processors / 2);
+  }
+
+  Steps launch_passes(std::uint32_t length) const {
+    const std::uint32_t blocks = divide_up(length, kReductionBlock);
+    const std::uint32_t rounds =
+        divide_up(blocks, scheduler_.profile().max_workgroup_lanes / kSubgroupSize);
+    return scheduler_.widest(scheduler_.access_width(plan_), extent_, [&](std::uint32_t width) {
+      return launch_passes({.width = width,
+                            .lanes = kSubgroupSize,
+                            .runs = kBlockPointsPerLane / width,
+                            .subgroups = divide_up(blocks, rounds)},
+                           rounds);
+    });
   }
 
   // For rows, or blocks, of at most `length` points.
@@ -73,16 +93,7 @@ class RowScheduler {
     if (!team_count.is_multiple_of(layout.teams)) row.live = team.number() < b.dim(team_count);
     const Val start = block_results_.empty() ? b.u32(0) : row.point[axis_] * kReductionBlock;
 
-    std::vector<Run> runs;
-    for (std::uint32_t run = 0; run < layout.runs; ++run) {
-      Point first = row.point;
-      first[axis_] = start + team.position(run);
-      const std::uint32_t end =
-          layout.reach() - (layout.runs - 1 - run) * layout.lanes * layout.width;
-      const Guard in_row = always_has(end) ? Guard() : first[axis_] < b.dim(extent_);
-      runs.push_back(run_from(plan_, first, layout.width, both(row.live, in_row)));
-    }
-    Tile tile(plan_, b, std::move(runs), row);
+    Tile tile(plan_, b, runs_from(row, start + team.first_position(), layout, certain_length()), row);
     tile.streaming = scheduler_.exceeds_cache(plan_);
     if (block_results_.empty()) {
       tile.emit([&](const std::vector<Partials>& stage) { return reduce_row(b, team, stage); });
@@ -95,24 +106,91 @@ class RowScheduler {
   }
 
  private:
+  bool is_single_pass() const { return plan_.stages().size() == 1 && !plan_.has_store(true); }
+
+  std::uint32_t lanes_for(std::uint32_t length, std::uint32_t width) const {
+    if (interleaved_) return std::bit_ceil(divide_up(length, kBlockPointsPerLane));
+    const std::uint32_t run_bytes = width * std::max(1U, plan_.consecutive_element_size());
+    const std::uint32_t for_sectors = std::min(kSectorBytes / run_bytes, divide_up(length, width));
+    const std::uint32_t for_registers = divide_up(length, std::max(kPointsPerLane, width));
+    return std::min(kSubgroupSize, std::bit_ceil(std::max(for_sectors, for_registers)));
+  }
+
   TeamLayout layout_for(std::uint32_t length, std::uint32_t width) const {
-    TeamLayout layout = {.width = width, .interleaved = interleaved_};
-    const std::uint32_t aim = interleaved_ ? kBlockPointsPerLane : std::max(kPointsPerLane, width);
-    layout.lanes = std::min(kSubgroupSize, std::bit_ceil(divide_up(length, aim)));
+    TeamLayout layout = {.width = width, .lanes = lanes_for(length, width), .interleaved = interleaved_};
     if (length > kSubgroupSize * kMaxPointsPerLane) {
-      layout.blocks = divide_up(length, kReductionBlock);
+      layout.subgroups = divide_up(length, kReductionBlock);
       length = kReductionBlock;
     }
     layout.runs = divide_up(length, layout.lanes * width);
     layout.teams = std::max(interleaved_ ? kSubgroupSize : 1U,
-                            kWorkgroupLanes / (layout.lanes * layout.blocks));
+                            kWorkgroupLanes / (layout.lanes * layout.subgroups));
     return layout;
   }
 
-  // Whether the positions up to `end` are in every row, or in every block.
-  bool always_has(std::uint32_t end) const {
-    if (!block_results_.empty()) return extent_.is_multiple_of(kReductionBlock);
-    return extent_.constant().value_or(0) >= end;
+  // How many positions every row, or every block, is sure to have.
+  std::int64_t certain_length() const {
+    if (block_results_.empty()) return extent_.constant().value_or(0);
+    return extent_.is_multiple_of(kReductionBlock) ? kReductionBlock : 0;
+  }
+
+  // The runs of one lane. `certain` of the positions that its team reaches need no guard.
+  std::vector<Run> runs_from(const Row& row, Val position, const TeamLayout& layout,
+                             std::int64_t certain) const {
+    Point first = row.point;
+    first[axis_] = position;
+    const Val first_number = run_from(plan_, first, 1, {}).number;
+    const std::uint32_t step = layout.lanes * layout.width;
+    std::vector<Run> runs;
+    for (std::uint32_t k = 0; k < layout.runs; ++k) {
+      first[axis_] = position + k * step;
+      const bool is_inside = layout.reach() - (layout.runs - 1 - k) * step <= certain;
+      const Guard in_row = is_inside ? Guard() : first[axis_] < position.builder().dim(extent_);
+      Run& run = runs.emplace_back(run_from(plan_, first, layout.width, both(row.live, in_row)));
+      // As a distance from the first run, a constant one can become part of the address.
+      if (!interleaved_) run.number = first_number + k * step;
+    }
+    return runs;
+  }
+
+  Steps launch_passes(const TeamLayout& layout, std::uint32_t rounds) const {
+    Shape rows = plan_.extents();
+    rows[axis_] = 1;
+    Builder b(plan_.body());
+    b.origin = scheduler_.origin;
+    const Team team(b, layout);
+    std::vector<std::pair<ValueId, Val>> results;
+
+    // Only the last round, which reaches the end of the row, pays for guards.
+    const auto pass = [&](const std::function<void(Tile&, Val round)>& visit) {
+      const auto round_of = [&](Val round, std::int64_t certain) {
+        const Row row = {unflatten(team.number(), rows), {}, both(team.is_leader(), round == 0)};
+        const Val position = round * layout.reach() + team.first_position();
+        Tile tile(plan_, b, runs_from(row, position, layout, certain), row);
+        for (const auto& [reduction, result] : results) tile.provide(reduction, result);
+        visit(tile, round);
+      };
+      const auto whole_rounds = static_cast<std::uint32_t>(certain_length() / layout.reach());
+      b.for_range(0, b.u32(whole_rounds), [&](Val round) { round_of(round, layout.reach()); });
+      if (whole_rounds < rounds) round_of(b.u32(whole_rounds), certain_length() % layout.reach());
+    };
+
+    for (const std::vector<ValueId>& stage : plan_.stages()) {
+      std::vector<Array> blocks;
+      blocks.reserve(stage.size());
+      for (const ValueId id : stage) blocks.push_back(team.declare_parts(plan_.body()[id].type.scalar, rounds));
+      pass([&](Tile& tile, Val round) {
+        const std::vector<Partials> partials = tile.partials(stage, false);
+        for (std::size_t k = 0; k < stage.size(); ++k) team.contribute(blocks[k], partials[k], round);
+      });
+      b.barrier();
+      for (std::size_t k = 0; k < stage.size(); ++k) {
+        results.emplace_back(stage[k], team.fold_parts(plan_.body()[stage[k]].op, blocks[k]));
+      }
+    }
+    pass([&](Tile& tile, Val) { tile.advance(static_cast<ValueId>(plan_.body().body.size())); });
+    return scheduler_.launch("passes", b.finish(), plan_.group().buffers, layout.workgroup_lanes(),
+                             element_count(rows));
   }
 
   std::vector<Val> reduce_row(Builder& b, const Team& team,
@@ -164,7 +242,9 @@ Steps schedule_rows(Scheduler& scheduler, const GroupPlan& plan, std::uint64_t l
 
   if (plan.updates_row_in_place()) return in_blocks();
   if (length) {
-    if (*length > rows.capacity()) return in_blocks();
+    if (*length > rows.capacity()) {
+      return rows.suits_passes(*length) ? rows.launch_passes(static_cast<std::uint32_t>(*length)) : in_blocks();
+    }
     return rows.launch_for(static_cast<std::uint32_t>(std::max<std::int64_t>(*length, 0)));
   }
   if (longest_row <= kReductionBlock) {

@@ -5,6 +5,7 @@
 #include "lower/group_split.h"
 #include "lower/schedule.h"
 #include "lower/simd_schedule.h"
+#include "lower/share_reciprocals.h"
 
 namespace vyre {
 
@@ -29,7 +30,11 @@ BufferId Scheduler::temp(std::string_view hint, TensorType type) {
 
 Steps Scheduler::launch(std::string_view hint, Function function, std::vector<BufferId> buffers,
                         std::uint32_t lanes, const Dim& workgroups) {
-  const std::string& region = program_.regions[origin.region].name;
+  RegionId outermost = origin.region;
+  while (program_.regions[outermost].parent != RegionId::Root) {
+    outermost = program_.regions[outermost].parent;
+  }
+  const std::string& region = program_.regions[outermost].name;
   const KernelId kernel = program_.kernels.add(
       {.name = names_.take(region.empty() ? std::string(hint) : fmt::format("{}_{}", region, hint)),
        .workgroup = {lanes, 1, 1},
@@ -76,7 +81,8 @@ void schedule_groups(Program& program, const DeviceProfile& profile) {
   for_each_step_list(program.steps, [&](Steps& steps) {
     Steps scheduled;
     for (Step& step : steps) {
-      if (const auto* group = std::get_if<Group>(&step.action)) {
+      if (auto* group = std::get_if<Group>(&step.action)) {
+        if (profile.has_fast_f64) share_reciprocals(*group);
         scheduler.origin = step.origin;
         append(scheduled, scheduler.schedule(*group));
       } else {

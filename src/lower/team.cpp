@@ -23,11 +23,11 @@ Team::Team(Builder& builder, const TeamLayout& layout) : b_(builder), layout_(la
   const Val local = b_.builtin(Builtin::LocalIdX);
   if (layout.interleaved) {
     slot_ = local % layout.teams;
-    block_ = b_.u32(0);
+    subgroup_ = b_.u32(0);
     lane_ = local / layout.teams;
   } else {
-    slot_ = local / (layout.lanes * layout.blocks);
-    block_ = local / layout.lanes % layout.blocks;
+    slot_ = local / (layout.lanes * layout.subgroups);
+    subgroup_ = local / layout.lanes % layout.subgroups;
     lane_ = local % layout.lanes;
   }
   number_ = b_.builtin(Builtin::GroupIdX) * layout.teams + slot_;
@@ -35,40 +35,45 @@ Team::Team(Builder& builder, const TeamLayout& layout) : b_(builder), layout_(la
 
 Guard Team::is_leader() const {
   if (layout_.lanes == 1) return std::nullopt;
-  return (lane_ | block_) == 0;
+  return (lane_ | subgroup_) == 0;
 }
 
-Val Team::position(std::uint32_t run) const {
-  return block_ * kReductionBlock + lane_ * layout_.width + run * layout_.lanes * layout_.width;
+Val Team::first_position() const {
+  return (subgroup_ * (layout_.runs * layout_.lanes) + lane_) * layout_.width;
 }
 
 std::vector<Val> Team::reduce(const std::vector<Partials>& stage) const {
   std::vector<Val> results;
   results.reserve(stage.size());
-  for (const Partials& partials : stage) results.push_back(fold_own_blocks(partials));
-  const std::uint32_t parts = layout_.interleaved ? layout_.lanes : layout_.blocks;
-  if (parts == 1) return results;
-
+  if (part_count() == 1) {
+    for (const Partials& partials : stage) results.push_back(fold_own_blocks(partials));
+    return results;
+  }
   // Each reduction has an array to itself, so one barrier a stage is enough.
-  std::vector<Array> arrays;
-  for (const Val& result : results) {
-    const Array shared = b_.declare({.name = fmt::format("parts_{}", b_.function().memories.size()),
-                                     .space = Space::Shared,
-                                     .type = {result.scalar(), {parts, layout_.teams}},
-                                     .needs_fill = false})
-                             .in_bounds();
-    if (layout_.interleaved) {
-      shared.store({lane_, slot_}, result);
-    } else {
-      b_.when(lane_ == 0, [&] { shared.store({block_, slot_}, result); });
-    }
-    arrays.push_back(shared);
+  std::vector<Array> parts;
+  for (const Partials& partials : stage) {
+    parts.push_back(declare_parts(partials.values[0][0].scalar(), 1));
+    contribute(parts.back(), partials, b_.u32(0));
   }
   b_.barrier();
   for (std::size_t k = 0; k < stage.size(); ++k) {
-    results[k] = fold_shared(stage[k].reduction, arrays[k]);
+    results.push_back(fold_parts(stage[k].reduction, parts[k]));
   }
   return results;
+}
+
+Array Team::declare_parts(Scalar type, std::uint32_t rounds) const {
+  return b_.declare({.name = fmt::format("parts_{}", b_.function().memories.size()),
+                     .space = Space::Shared,
+                     .type = {type, {rounds * part_count(), layout_.teams}},
+                     .needs_fill = false})
+      .in_bounds();
+}
+
+void Team::contribute(const Array& parts, const Partials& partials, Val round) const {
+  const Val part = fold_own_blocks(partials);
+  const Val position = round * part_count() + (layout_.interleaved ? lane_ : subgroup_);
+  when(layout_.interleaved ? Guard() : lane_ == 0, [&] { parts.store({position, slot_}, part); });
 }
 
 // All that needs no shared memory.
@@ -126,19 +131,18 @@ Val Team::fold_lanes(Op combiner, std::vector<Val> elements) const {
   return fold_by_halves(combiner, elements);
 }
 
-Val Team::fold_shared(Op reduction, const Array& shared) const {
-  const Op combiner = combiner_of(reduction);
-  if (layout_.interleaved) {
-    std::vector<Val> parts;
-    parts.reserve(layout_.lanes);
-    for (std::uint32_t k = 0; k < layout_.lanes; ++k) parts.push_back(shared.load({k, slot_}));
-    return fold_by_halves(combiner, parts);
+Val Team::fold_parts(Op reduction, const Array& shared) const {
+  const TensorType type = b_.memory(shared.id()).type;
+  const std::uint32_t count = type.shape[0].evaluate({});
+  const std::uint32_t lanes = layout_.interleaved ? 1 : std::min(std::bit_ceil(count), kSubgroupSize);
+  const Val neutral = b_.constant(neutral_of(reduction, type.element));
+  std::vector<Val> parts;
+  for (std::uint32_t first = 0; first < count; first += lanes) {
+    const Val part = lane_ % lanes + first;
+    parts.push_back(select(part < count, shared.load({min(part, count - 1), slot_}), neutral));
   }
-  const std::uint32_t lanes = std::bit_ceil(layout_.blocks);
-  const Val block = lane_ % lanes;
-  const Val part = shared.load({min(block, layout_.blocks - 1), slot_});
-  const Val neutral = b_.constant(neutral_of(reduction, part.scalar()));
-  return subgroup_fold(combiner, select(block < layout_.blocks, part, neutral), lanes);
+  const Op combiner = combiner_of(reduction);
+  return subgroup_fold(combiner, fold_by_halves(combiner, parts), lanes);
 }
 
 }  // namespace vyre

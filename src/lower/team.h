@@ -14,15 +14,15 @@ namespace vyre {
 struct TeamLayout {
   std::uint32_t width = 1;   // Points in a run.
   std::uint32_t lanes = 1;   // That share a block: a power of two, at most a subgroup.
-  std::uint32_t runs = 1;    // Of each lane. They may reach past one block only if `blocks` is 1.
-  std::uint32_t blocks = 1;  // Each with a subgroup of its own, if more than one.
+  std::uint32_t runs = 1;  // Of each lane. They may reach past one block only in a lone subgroup.
+  std::uint32_t subgroups = 1;  // If more than one, each is whole and has one block.
   std::uint32_t teams = 1;   // In a workgroup.
   // Whether neighbouring lanes belong to neighbouring teams, as suits rows that are columns in
-  // memory. Width and blocks are then 1.
+  // memory. Width and subgroups are then 1.
   bool interleaved = false;
 
-  std::uint32_t workgroup_lanes() const { return lanes * blocks * teams; }
-  std::uint32_t reach() const { return width * lanes * runs * blocks; }  // Positions in a row.
+  std::uint32_t workgroup_lanes() const { return lanes * subgroups * teams; }
+  std::uint32_t reach() const { return width * lanes * runs * subgroups; }  // Positions in a row.
 };
 
 // The view from one lane.
@@ -32,21 +32,27 @@ class Team {
 
   Val number() const { return number_; }  // Of the team in the grid.
   Guard is_leader() const;
-  Val position(std::uint32_t run) const;  // In the row, of the run's first point.
+  Val first_position() const;  // In the row. Each later run is lanes * width further on.
 
   // The results of one stage, in every lane.
   std::vector<Val> reduce(const std::vector<Partials>& stage) const;
 
+  // The pieces of `reduce` where parts meet in shared memory, for a team that takes several rounds
+  // to cover its row. A barrier must come between the last contribution and the fold.
+  Array declare_parts(Scalar type, std::uint32_t rounds) const;
+  void contribute(const Array& parts, const Partials& partials, Val round) const;
+  Val fold_parts(Op reduction, const Array& parts) const;
+
  private:
+  std::uint32_t part_count() const { return layout_.interleaved ? layout_.lanes : layout_.subgroups; }
   Val fold_own_blocks(const Partials& partials) const;
   Val fold_lanes(Op combiner, std::vector<Val> elements) const;
-  Val fold_shared(Op reduction, const Array& shared) const;
 
   Builder& b_;
   TeamLayout layout_;
   Val slot_;   // The team within the workgroup.
-  Val block_;  // Within the team.
-  Val lane_;   // Within the block.
+  Val subgroup_;  // Within the team.
+  Val lane_;   // Within the subgroup, or the team if that is smaller.
   Val number_;
 };
 

@@ -28,6 +28,7 @@ enum class Attribute : std::uint8_t {
   CacheBytes = 38,
   CapabilityMajor = 75,
   CapabilityMinor = 76,
+  F32PerF64 = 87,
   SharedBytes = 97,
 };
 

@@ -89,6 +89,7 @@ class CudaDevice final : public Device {
         profile_{.name = info_.name,
                  .processors = gpu[Attribute::Processors],
                  .shared_bytes = gpu[Attribute::SharedBytes],
+                 .has_fast_f64 = gpu[Attribute::F32PerF64] <= 2,
                  .cache_bytes = gpu[Attribute::CacheBytes]} {
     if (gpu.capability() < kOldestCapability) {
       throw system_failure("{} is sm_{}, and the CUDA back end needs sm_{} or later", info_.name,

@@ -2,19 +2,14 @@
 
 #include <algorithm>
 #include <charconv>
-#include <cstdlib>
 
 #include "emit/ptx/spelling.h"
 
 namespace vyre::ptx {
 namespace {
 
-const char* knob(const char* name, const char* fallback) {
-  const char* v = std::getenv(name);
-  return v ? v : fallback;
-}  // TUNE
-
 constexpr std::uint32_t kArrayAlignment = 16;
+constexpr std::int64_t kMaxSignedCount = std::int64_t{1} << 31;
 constexpr std::string_view kAxes = "xyz";
 constexpr std::string_view kAllLanes = "-1";
 
@@ -137,6 +132,8 @@ class KernelPrinter {
     std::uint32_t shared_offset = 0;
     for (const MemoryId id : function_.memories.ids()) {
       const Memory& memory = function_.memories[id];
+      const auto count = element_count(memory.type.shape).constant();
+      is_small_.add(count && *count <= kMaxSignedCount);
       if (memory.space == Space::Buffer) {
         const Register pointer =
             compute(Scalar::U64, "ld.param.u64", fmt::format("[buffer{}]", index_of(id)));
@@ -293,11 +290,24 @@ class KernelPrinter {
 
   std::string address(const Inst& inst) {
     const Memory& memory = function_.memory(inst);
-    const bool is_shared = memory.space == Space::Shared;
-    return fmt::format("[{}]",
-                       name(compute(is_shared ? Scalar::U32 : Scalar::U64,
-                                    is_shared ? "mad.lo.u32" : "mad.wide.u32", x_[0],
-                                    size_of(memory.type.element), bases_[inst.access().memory])));
+    const Register base = bases_[inst.access().memory];
+    const std::uint32_t size = size_of(memory.type.element);
+    if (memory.space == Space::Shared) {
+      return fmt::format("[{}]", name(compute(Scalar::U32, "mad.lo.u32", x_[0], size, base)));
+    }
+    // The assembler cannot move a constant out of a sum that may wrap. But the sum is in bounds, so
+    // in a memory of at most 2^31 elements its other part is right when read as signed.
+    constexpr std::uint64_t kMaxOffset = 1 << 20;
+    const Inst& index = function_[function_.indices(inst)[0]];
+    const auto offset =
+        index.op == Op::Add ? function_.literal(function_.operands(index)[1]) : std::nullopt;
+    if (!is_small_[inst.access().memory]) {
+      return fmt::format("[{}]", name(compute(Scalar::U64, "mad.wide.u32", x_[0], size, base)));
+    }
+    const bool splits = offset && offset->bits < kMaxOffset;
+    const Register rest = splits ? registers_[function_.operands(index)[0]] : x_[0];
+    return fmt::format("[{}+{}]", name(compute(Scalar::U64, "mad.wide.s32", rest, size, base)),
+                       splits ? offset->bits * size : 0);
   }
 
   // An access moves at most four registers, so a wider vector of small elements goes as words.
@@ -320,13 +330,10 @@ class KernelPrinter {
 
   Register load(const Inst& inst) {
     const Space space = function_.memory(inst).space;
-    std::string_view policy;
-    if (space == Space::Buffer && !usage_[inst.access().memory].written) {
-      policy = inst.access().streaming ? knob("PTX_LD", ".nc") : ".nc";
-    }
+    const bool is_read_only = space == Space::Buffer && !usage_[inst.access().memory].written;
     const Type carrier = carrier_of(inst.type);
     const Register loaded = fresh(carrier);
-    line(fmt::format("ld.{}{}.{}", state_space(space), policy, carrier_suffix(carrier)),
+    line(fmt::format("ld.{}{}.{}", state_space(space), is_read_only ? ".nc" : "", carrier_suffix(carrier)),
          list(loaded, carrier), address(inst));
     if (carrier == inst.type) return loaded;
     if (inst.type == Scalar::Bool) return compute(Scalar::Bool, "setp.ne.u16", loaded, "0");
@@ -349,9 +356,7 @@ class KernelPrinter {
     } else if (carrier != type) {
       value = pack_words(value, type, carrier);
     }
-    line(fmt::format("st.{}{}.{}", state_space(function_.memory(inst).space),
-                     inst.access().streaming ? knob("PTX_ST", "") : "", carrier_suffix(carrier)),
-         address(inst), list(value, carrier));
+    line(fmt::format("st.{}.{}", state_space(function_.memory(inst).space), carrier_suffix(carrier)), address(inst), list(value, carrier));
   }
 
   Register pack_words(Register vector, Type type, Type carrier) {
@@ -444,6 +449,7 @@ class KernelPrinter {
   Table<MemoryId, Usage> usage_;
   Table<ValueId, Register> registers_;
   Table<MemoryId, Register> bases_;
+  Table<MemoryId, bool> is_small_;  // Known to have at most kMaxSignedCount elements.
   std::array<std::uint32_t, kRegisterTypes.size()> counts_{};
   std::vector<Register> x_;  // The operands of the instruction being printed.
   std::vector<ValueId> loops_;

@@ -82,6 +82,8 @@ TEST_CASE("every schedule sums in the documented order") {
       }
     }
     check_shape(profile, 1, 1024 * 1024 + 1028, 1, true, random);
+    check_shape(profile, 2, 65536, 1, true, random);
+    check_shape(profile, 2, 70001, 1, true, random);
   }
 }
 
