@@ -171,16 +171,15 @@ Steps split_into_blocks(Scheduler& scheduler, const GroupPlan& plan, std::uint64
   const StageTemps blocks(scheduler, plan, "blocks",
                           ceil_div(group.domain[*group.reduced_axis], kReductionBlock));
   Derived first(plan, group.domain);
+  first.copy_until(index_of(blocks.stage().back()) + 1,
+                   [&](ValueId, const Inst& inst) { return first.is_buffer_store(inst); });
+  // These stores only keep the reductions alive; the schedule makes one for each block instead.
   std::vector<MemoryId> results;
-  first.copy_until(index_of(blocks.stage().back()) + 1, [&](ValueId id, const Inst& inst) {
-    if (blocks.has(id)) {
-      // The store only keeps the reduction alive; the schedule makes one for each block instead.
-      const Array result = blocks.bind(first, id);
-      result.flat().store({0}, first.copy().copy(id));
-      results.push_back(result.id());
-    }
-    return blocks.has(id) || first.is_buffer_store(inst);
-  });
+  for (const ValueId id : blocks.stage()) {
+    const Array result = blocks.bind(first, id);
+    result.flat().store({0}, first.copy()[id]);
+    results.push_back(result.id());
+  }
   const Group first_stage = first.finish();
   Steps steps = reduce_blocks(GroupPlan(first_stage), results);
   append(steps,

@@ -12,7 +12,7 @@ namespace vyre {
 namespace {
 
 constexpr std::uint32_t kWorkgroupLanes = 128;
-constexpr std::uint32_t kPointsPerLane = 16;  // Enough loads in flight, in few registers.
+constexpr std::uint32_t kPointsPerLane = 16;     // Enough loads in flight, in few registers.
 constexpr std::uint32_t kMaxPointsPerLane = 48;  // Before a row is shared among subgroups.
 constexpr std::uint32_t kBlockPointsPerLane = kReductionBlock / kSubgroupSize;
 // Memory moves in sectors, which the lanes of a team should fill with each access.
@@ -48,14 +48,16 @@ class RowScheduler {
     // Half the registers hold the row, and the rest compute.
     const DeviceProfile& profile = scheduler_.profile();
     const std::uint32_t words = std::max(1U, plan_.consecutive_element_size() / 4);
-    return std::min(profile.registers / 2 / words, profile.max_workgroup_lanes * kBlockPointsPerLane);
+    return std::min(profile.registers / 2 / words,
+                    profile.max_workgroup_lanes * kBlockPointsPerLane);
   }
 
   // Whether to give each long row to one workgroup, whose later passes find it in the cache. That
   // needs a row for most processors, and the blocks' results must fold as one block.
   bool suits_passes(std::int64_t length) const {
     const auto points = element_count(plan_.extents()).constant();
-    return !interleaved_ && !is_single_pass() && length <= std::int64_t{kReductionBlock} * kMaxPassBlocks &&
+    return !interleaved_ && !is_single_pass() &&
+           length <= std::int64_t{kReductionBlock} * kMaxPassBlocks &&
            plan_.stages().size() <= kMaxPasses &&
            (!points || *points / length >= scheduler_.profile().processors / 2);
   }
@@ -93,7 +95,8 @@ class RowScheduler {
     if (!team_count.is_multiple_of(layout.teams)) row.live = team.number() < b.dim(team_count);
     const Val start = block_results_.empty() ? b.u32(0) : row.point[axis_] * kReductionBlock;
 
-    Tile tile(plan_, b, runs_from(row, start + team.first_position(), layout, certain_length()), row);
+    Tile tile(plan_, b, runs_from(row, start + team.first_position(), layout, certain_length()),
+              row);
     tile.streaming = scheduler_.exceeds_cache(plan_);
     if (block_results_.empty()) {
       tile.emit([&](const std::vector<Partials>& stage) { return reduce_row(b, team, stage); });
@@ -117,7 +120,8 @@ class RowScheduler {
   }
 
   TeamLayout layout_for(std::uint32_t length, std::uint32_t width) const {
-    TeamLayout layout = {.width = width, .lanes = lanes_for(length, width), .interleaved = interleaved_};
+    TeamLayout layout = {
+        .width = width, .lanes = lanes_for(length, width), .interleaved = interleaved_};
     if (length > kSubgroupSize * kMaxPointsPerLane) {
       layout.subgroups = divide_up(length, kReductionBlock);
       length = kReductionBlock;
@@ -172,16 +176,20 @@ class RowScheduler {
       };
       const auto whole_rounds = static_cast<std::uint32_t>(certain_length() / layout.reach());
       b.for_range(0, b.u32(whole_rounds), [&](Val round) { round_of(round, layout.reach()); });
-      if (whole_rounds < rounds) round_of(b.u32(whole_rounds), certain_length() % layout.reach());
+      // Without a scope of its own, its values would stay in registers from pass to pass.
+      b.for_range(whole_rounds, b.u32(rounds),
+                  [&](Val round) { round_of(round, certain_length() % layout.reach()); });
     };
 
     for (const std::vector<ValueId>& stage : plan_.stages()) {
       std::vector<Array> blocks;
       blocks.reserve(stage.size());
-      for (const ValueId id : stage) blocks.push_back(team.declare_parts(plan_.body()[id].type.scalar, rounds));
+      for (const ValueId id : stage)
+        blocks.push_back(team.declare_parts(plan_.body()[id].type.scalar, rounds));
       pass([&](Tile& tile, Val round) {
         const std::vector<Partials> partials = tile.partials(stage, false);
-        for (std::size_t k = 0; k < stage.size(); ++k) team.contribute(blocks[k], partials[k], round);
+        for (std::size_t k = 0; k < stage.size(); ++k)
+          team.contribute(blocks[k], partials[k], round);
       });
       b.barrier();
       for (std::size_t k = 0; k < stage.size(); ++k) {
@@ -243,7 +251,8 @@ Steps schedule_rows(Scheduler& scheduler, const GroupPlan& plan, std::uint64_t l
   if (plan.updates_row_in_place()) return in_blocks();
   if (length) {
     if (*length > rows.capacity()) {
-      return rows.suits_passes(*length) ? rows.launch_passes(static_cast<std::uint32_t>(*length)) : in_blocks();
+      return rows.suits_passes(*length) ? rows.launch_passes(static_cast<std::uint32_t>(*length))
+                                        : in_blocks();
     }
     return rows.launch_for(static_cast<std::uint32_t>(std::max<std::int64_t>(*length, 0)));
   }

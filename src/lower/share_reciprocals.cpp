@@ -10,11 +10,13 @@ namespace {
 // Nothing made from two f32 can overflow or underflow there, and f64 has over twice the digits, so
 // rounding again gives the f32 quotient, subnormal or not.
 Val divide_through_f64(Val dividend, Val divisor) {
-  const Val a = cast(Scalar::F64, dividend);
+  // The row's part comes first, so that each point is widened only when it can be finished.
   const Val b = cast(Scalar::F64, divisor);
   const Val reciprocal = 1.0 / b;
+  const Val minus_b = -b;
+  const Val a = cast(Scalar::F64, dividend);
   const Val estimate = a * reciprocal;
-  const Val corrected = fma(fma(estimate, -b, a), reciprocal, estimate);
+  const Val corrected = fma(fma(estimate, minus_b, a), reciprocal, estimate);
   // With a zero or an infinity the estimate is right, and the correction loses it.
   return cast(Scalar::F32, select(abs(corrected) > 0.0, corrected, estimate));
 }
