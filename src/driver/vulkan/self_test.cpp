@@ -21,14 +21,16 @@ using shader::Setting;
 constexpr std::uint32_t kSamples = 16384;
 constexpr std::uint32_t kLanes = 64;
 
-// A formula over three floats of one type. It does not depend on a setting if it has none.
+// A formula over three floats of one type. A wrong result counts against its setting.
 struct Probe {
   std::string name;
   Scalar type = Scalar::F32;
-  std::optional<Setting> setting;
+  Setting setting{};
   std::function<Val(Val, Val, Val)> formula;
 };
 using Probes = std::vector<Probe>;
+
+Scalar half_of(Scalar type) { return type == Scalar::F64 ? Scalar::F32 : Scalar::F16; }
 
 // An integer with the low bits of a float, and so of any size.
 Val integer_from(Scalar type, Val a, Val b) {
@@ -49,7 +51,7 @@ void add_instruction_probes(Scalar type, Probes& probes) {
     add(op, type, type, [op](Val a, Val, Val) { return apply(op, {a}); });
   }
   add(Op::Fma, type, type, [](Val a, Val b, Val c) { return fma(a, b, c); });
-  const Scalar half = type == Scalar::F64 ? Scalar::F32 : Scalar::F16;
+  const Scalar half = half_of(type);
   add(Op::Cast, half, type, [=](Val a, Val, Val) { return cast(half, a); });
   add(Op::Cast, type, half, [=](Val a, Val, Val) {
     const Val top = bitcast(unsigned_of(type), a) >> bits_of(half);
@@ -64,31 +66,34 @@ void add_instruction_probes(Scalar type, Probes& probes) {
 
 // What drivers are known to simplify wrongly, or may.
 void add_formula_probes(Scalar type, Probes& probes) {
-  const auto add = [&](std::string_view text, decltype(Probe::formula) formula) {
-    probes.push_back({fmt::format("{} in {}", text, name_of(type)), type, {}, std::move(formula)});
+  const auto add = [&](FloatOp op, std::string_view text, decltype(Probe::formula) formula) {
+    probes.push_back({fmt::format("{} in {}", text, name_of(type)), type,
+                      shader::setting_of(type, op), std::move(formula)});
   };
-  add("a + 0", [](Val a, Val, Val) { return a + 0.0; });
-  add("0 - a", [](Val a, Val, Val) { return 0.0 - a; });
-  add("a * 0", [](Val a, Val, Val) { return a * 0.0; });
-  add("a * 0.5", [](Val a, Val, Val) { return a * 0.5; });
-  add("a / 3", [](Val a, Val, Val) { return a / 3.0; });
-  add("a / 4", [](Val a, Val, Val) { return a / 4.0; });
-  add("1 / a", [](Val a, Val, Val) { return 1.0 / a; });
-  add("a - a", [](Val a, Val, Val) { return a - a; });  // NOLINT
-  add("a + b - a", [](Val a, Val b, Val) { return a + b - a; });
-  add("a * b + c", [](Val a, Val b, Val c) { return a * b + c; });
-  add("a * 3 * 5", [](Val a, Val, Val) { return a * 3.0 * 5.0; });
-  add("fma(a, b, 0)", [](Val a, Val b, Val) { return fma(a, b, 0.0); });
-  add("!(a < b)", [](Val a, Val b, Val) { return !(a < b); });
-  add("a < b ? a : b", [](Val a, Val b, Val) { return select(a < b, a, b); });
-  add("a < 0 ? 0 : a", [](Val a, Val, Val) { return select(a < 0.0, 0.0, a); });
-  add("min(max(a, -1), 1)", [](Val a, Val, Val) { return min(max(a, -1.0), 1.0); });
-  add("max(a, b)", [](Val a, Val b, Val) { return max(a, b); });
-  if (type == Scalar::F64) {
-    add("f64(f32(a))", [](Val a, Val, Val) { return cast(Scalar::F64, cast(Scalar::F32, a)); });
-  } else {
-    add("f32(f16(a))", [](Val a, Val, Val) { return cast(Scalar::F32, cast(Scalar::F16, a)); });
-  }
+  using enum FloatOp;
+  add(Add, "a + 0", [](Val a, Val, Val) { return a + 0.0; });
+  add(Add, "0 - a", [](Val a, Val, Val) { return 0.0 - a; });
+  add(Add, "a - a", [](Val a, Val, Val) { return a - a; });  // NOLINT
+  add(Add, "a + b - a", [](Val a, Val b, Val) { return a + b - a; });
+  add(Mul, "a * 0", [](Val a, Val, Val) { return a * 0.0; });
+  add(Mul, "a * 0.5", [](Val a, Val, Val) { return a * 0.5; });
+  add(Mul, "a * b + c", [](Val a, Val b, Val c) { return a * b + c; });
+  add(Mul, "a * 3 * 5", [](Val a, Val, Val) { return a * 3.0 * 5.0; });
+  add(Div, "a / 3", [](Val a, Val, Val) { return a / 3.0; });
+  add(Div, "a / 4", [](Val a, Val, Val) { return a / 4.0; });
+  add(Div, "1 / a", [](Val a, Val, Val) { return 1.0 / a; });
+  add(Div, "a / a", [](Val a, Val, Val) { return a / a; });  // NOLINT
+  add(Div, "1 / sqrt(a)", [](Val a, Val, Val) { return 1.0 / apply(Op::Sqrt, {a}); });
+  add(Fma, "fma(a, b, 0)", [](Val a, Val b, Val) { return fma(a, b, 0.0); });
+  add(Fma, "fma(a, 0, c)", [](Val a, Val, Val c) { return fma(a, 0.0, c); });
+  add(Compare, "!(a < b)", [](Val a, Val b, Val) { return !(a < b); });
+  add(Compare, "a < b ? a : b", [](Val a, Val b, Val) { return select(a < b, a, b); });
+  add(Compare, "a < 1 ? a : 1", [](Val a, Val, Val) { return select(a < 1.0, a, 1.0); });
+  add(Compare, "a < 0 ? 0 : a", [](Val a, Val, Val) { return select(a < 0.0, 0.0, a); });
+  add(Compare, "min(max(a, -1), 1)", [](Val a, Val, Val) { return min(max(a, -1.0), 1.0); });
+  add(Compare, "max(a, b)", [](Val a, Val b, Val) { return max(a, b); });
+  add(Resize, "a round trip through fewer bits",
+      [=](Val a, Val, Val) { return cast(type, cast(half_of(type), a)); });
 }
 
 // A kernel with the buffers of its Program: the inputs, then `result`.
@@ -119,6 +124,7 @@ class SelfTest {
     test_long_loop();
     choose_subgroup_lanes();
     choose_float_routes();
+    distrust_failing_formulas();
     if (device_.has_f64) choose_emulation();
     choose_hiding();
     return routes_;
@@ -215,7 +221,7 @@ class SelfTest {
     Probes pending = instructions_;
     Probes failures;
     for (const Route route : {Route::Native, Route::Guarded, Route::Emulated}) {
-      for (const Probe& probe : pending) routes_.set(*probe.setting, route);
+      for (const Probe& probe : pending) routes_.set(probe.setting, route);
       failures = failing(pending);
       std::erase_if(pending, [&](const Probe& probe) {
         return std::none_of(failures.begin(), failures.end(),
@@ -225,11 +231,17 @@ class SelfTest {
     expect_none(failures);
   }
 
+  void distrust_failing_formulas() {
+    const Probes failures = failing(formulas_);
+    for (const Probe& probe : failures) routes_.set(probe.setting, Route::Emulated);
+    expect_none(failing(failures));
+  }
+
   void choose_emulation() {
     Probes affected = instructions_;
     std::erase_if(affected, [&](const Probe& probe) {
-      return *probe.setting > shader::setting_of(Scalar::F32, FloatOp::Sqrt) ||
-             routes_.route(*probe.setting) == Route::Native;
+      return probe.setting > shader::setting_of(Scalar::F32, FloatOp::Sqrt) ||
+             routes_.route(probe.setting) == Route::Native;
     });
     routes_.set(Setting::ThroughF64, 1);
     if (!failing(affected).empty()) routes_.set(Setting::ThroughF64, 0);
@@ -237,9 +249,9 @@ class SelfTest {
 
   void choose_hiding() {
     routes_.set(Setting::HideConstants, 0);
-    if (failing(formulas_).empty() && failing(instructions_).empty()) return;
-    routes_.set(Setting::HideConstants, 1);
-    expect_none(failing(formulas_));
+    if (!failing(formulas_).empty() || !failing(instructions_).empty()) {
+      routes_.set(Setting::HideConstants, 1);
+    }
   }
 
   const Candidate& device_;

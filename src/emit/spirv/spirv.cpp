@@ -6,6 +6,7 @@
 #include "lower/shader/emulate_subgroups.h"
 #include "lower/shader/expand.h"
 #include "lower/shader/route_floats.h"
+#include "lower/shader/share_routines.h"
 #include "lower/shader/soft_float.h"
 
 namespace vyre::spirv {
@@ -22,14 +23,16 @@ std::uint64_t padded_size(const TensorType& type) {
 
 void print_expanded(Context& context, const Function& function, const Extent3& workgroup, Id id) {
   const Function expanded = shader::expand_instructions(function, workgroup);
-  print_function(context, shader::hide_constants(expanded, context.options.routes), id);
+  print_function(context, shader::hide_values(expanded, context.options.routes), id);
 }
 
 void print_kernel(Context& context, const Kernel& kernel, std::uint32_t native_lanes, Id id) {
   const Function body = native_lanes < kSubgroupSize
                             ? shader::emulate_subgroups(kernel, native_lanes)
                             : kernel.function;
-  print_expanded(context, shader::route_floats(body, context.options.routes), kernel.workgroup, id);
+  const shader::Routes& routes = context.options.routes;
+  const Function routed = shader::share_routines(shader::route_floats(body, routes), routes);
+  print_expanded(context, routed, kernel.workgroup, id);
 }
 
 // Prints the kernel twice, and lets the specialisation constant choose.

@@ -134,20 +134,25 @@ Function expand_instructions(const Function& function, const Extent3& workgroup)
   });
 }
 
-Function hide_constants(const Function& function, const Routes& routes) {
-  if (!routes.is_open() && routes[Setting::HideConstants] == 0) return function;
+Function hide_values(const Function& function, const Routes& routes) {
+  const bool hides_constants = routes.is_open() || routes[Setting::HideConstants] != 0;
   Val zero;
+  Val optional_zero;
   return rewrite(function, [&](Builder& builder, const Inst& inst, Vals x) -> std::optional<Val> {
     if (!zero.is_placed()) {
       // A running grid is never empty, but drivers are not told its size until it is launched.
-      const Val is_empty = apply(Op::Clz, {builder.builtin(Builtin::GroupCountX)}) >> 5;
-      zero = is_empty * routes.value(builder, Setting::HideConstants);
+      zero = apply(Op::Clz, {builder.builtin(Builtin::GroupCountX)}) >> 5;
+      optional_zero = zero * routes.value(builder, Setting::HideConstants);
     }
     const Scalar type = inst.type.scalar;
+    if (!is_float(type)) return std::nullopt;
+    const bool narrows = inst.op == Op::Cast && x[0].scalar() > type;
     const bool is_source = inst.op == Op::Const || inst.op == Op::Cast || inst.op == Op::RawBitcast;
-    if (!is_source || (type != Scalar::F32 && type != Scalar::F64)) return std::nullopt;
+    if (!narrows && !(hides_constants && is_source && !is_narrow(type))) return std::nullopt;
     const Val bits = bits_in(builder.emit(inst.op, x, type, inst.immediate));
-    return raw_bitcast(type, bits ^ cast(bits.scalar(), zero));
+    const Scalar word = widened(bits.scalar());
+    const Val mixed = cast(word, bits) ^ cast(word, narrows ? zero : optional_zero);
+    return raw_bitcast(type, cast(bits.scalar(), mixed));
   });
 }
 

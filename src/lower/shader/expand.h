@@ -13,8 +13,9 @@ namespace vyre::shader {
 // - There is no Neg, Abs, Min or Max of floats, and no Cast to or from bf16.
 Function expand_instructions(const Function& function, const Extent3& workgroup);
 
-// If the routes ask for it, mixes a zero that is known only at run time into every float that is a
-// constant or a conversion. A driver that can see no float's value cannot simplify x + 0 to x.
-Function hide_constants(const Function& function, const Routes& routes);
+// Mixes a zero that is known only at run time into floats, since a driver cannot simplify what it
+// cannot see. A narrowed float always gets one, or f32(f16(x)) would become x. If the routes ask
+// for it, so does every other conversion and every constant, or x + 0 would become x.
+Function hide_values(const Function& function, const Routes& routes);
 
 }  // namespace vyre::shader

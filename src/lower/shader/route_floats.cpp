@@ -11,6 +11,9 @@ namespace {
 
 constexpr std::uint64_t kEmulatedMark =
     1;  // An immediate, which these instructions otherwise lack.
+// A second try keeps the inputs of its stretch in registers, and needs many of its own, so after
+// this many fragile instructions a stretch ends at the first chance.
+constexpr int kFragilePerStretch = 16;
 constexpr int kAboveAll = 4000;
 constexpr int kBelowAll = -4000;
 
@@ -155,18 +158,18 @@ class Router {
   }
 
   Function run() {
-    std::vector<ValueId> stretch;
+    std::vector<ValueId> arithmetic;
     for (const ValueId id : source_.body.ids()) {
       const Inst& inst = source_[id];
       if (is_pure(inst.op) && inst.type.is_scalar()) {
-        stretch.push_back(id);
+        arithmetic.push_back(id);
         continue;
       }
-      emit_stretch(stretch);
-      stretch.clear();
+      emit_arithmetic(arithmetic);
+      arithmetic.clear();
       rewriter_.copy(id);
     }
-    emit_stretch(stretch);
+    emit_arithmetic(arithmetic);
     return builder_.finish();
   }
 
@@ -206,25 +209,49 @@ class Router {
     rewriter_.replace(id, rewriter_.emit_like(inst, rewriter_.operands(inst)));
   }
 
-  void emit_stretch(std::span<const ValueId> stretch) {
-    std::size_t guarded = stretch.size();
-    while (guarded > 0 && !is_fragile(stretch[guarded - 1])) --guarded;
-    if (guarded > 0) emit_guarded(stretch.first(guarded));
-    for (const ValueId id : stretch.subspan(guarded)) copy(id, is_always_emulated(id));
+  void emit_arithmetic(std::span<const ValueId> run) {
+    while (!run.empty()) {
+      if (!is_fragile(run.front())) {
+        copy(run.front(), is_always_emulated(run.front()));
+        run = run.subspan(1);
+        continue;
+      }
+      const std::size_t length = mark_stretch(run);
+      emit_guarded(run.first(length));
+      run = run.subspan(length);
+    }
+  }
+
+  // Marks what depends on a fragile instruction, and gives the length of the stretch. It ends with
+  // a fragile instruction, and if possible before one that starts afresh, and so needs new tests
+  // anyway.
+  std::size_t mark_stretch(std::span<const ValueId> run) {
+    std::size_t length = 0;
+    std::size_t next = 0;
+    for (int fragile = 0; next < run.size(); ++next) {
+      bool depends = false;
+      for (const ValueId operand : source_.operands(source_[run[next]])) {
+        depends |= is_doubtful_[operand];
+      }
+      if (is_fragile(run[next])) {
+        if (fragile++ >= (depends ? 4 : 1) * kFragilePerStretch) break;
+        length = next + 1;
+        depends = true;
+      }
+      is_doubtful_[run[next]] = depends;
+    }
+    for (const ValueId id : run.first(next).subspan(length)) is_doubtful_[id] = false;
+    return length;
   }
 
   void emit_guarded(std::span<const ValueId> stretch) {
-    std::vector<ValueId> doubtful;  // What depends on a fragile instruction.
+    std::vector<ValueId> doubtful;
     Val doubt = builder_.boolean(false);
     for (const ValueId id : stretch) {
-      const Inst& inst = source_[id];
       copy(id, is_always_emulated(id));
-      bool depends = is_fragile(id);
-      if (depends) doubt = add_tests(id, doubt);
-      tested_[id] = magnitude_of(source_, inst, tested_);
-      for (const ValueId operand : source_.operands(inst)) depends |= is_doubtful_[operand];
-      is_doubtful_[id] = depends;
-      if (depends) doubtful.push_back(id);
+      if (is_fragile(id)) doubt = add_tests(id, doubt);
+      tested_[id] = magnitude_of(source_, source_[id], tested_);
+      if (is_doubtful_[id]) doubtful.push_back(id);
     }
     emit_second_try(routes_.is_open() ? doubt_by_setting(doubtful, doubt) : doubt, doubtful);
 

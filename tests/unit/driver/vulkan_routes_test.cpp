@@ -11,6 +11,7 @@
 #include "ir/specialize.h"
 #include "lower/shader/expand.h"
 #include "lower/shader/route_floats.h"
+#include "lower/shader/share_routines.h"
 #include "lower/shader/soft_float.h"
 #include "ops/library.h"
 #include "opt/pipeline.h"
@@ -62,9 +63,10 @@ Function with_faults(const Function& function, const Faults& faults) {
 Function as_run(const Kernel& kernel, const Routes& routes, const Faults& faults, bool open) {
   const Routes known = open ? Routes::open() : routes;
   const auto prepare = [&](const Function& function) {
-    return shader::hide_constants(shader::expand_instructions(function, kernel.workgroup), known);
+    return shader::hide_values(shader::expand_instructions(function, kernel.workgroup), known);
   };
-  const Function marked = prepare(shader::route_floats(kernel.function, known));
+  const Function marked =
+      prepare(shader::share_routines(shader::route_floats(kernel.function, known), known));
   const Function inlined =
       rewrite(marked, [&](Builder& b, const Inst& inst, Vals x) -> std::optional<Val> {
         const std::optional<shader::FloatCall> call = shader::emulated_call(marked, inst);
@@ -221,7 +223,20 @@ TEST_CASE("vulkan: guards catch every subnormal in random arithmetic") {
   }
 }
 
-TEST_CASE("vulkan: a polynomial needs one test and one branch") {
+TEST_CASE("vulkan: long stretches of the math library are exact on every route") {
+  for (const Scalar type : {Scalar::F32, Scalar::F64}) {
+    const Program source = from_source(fmt::format(
+        "in x: {0}[n, 3]\nout y: {0}[n, 3]\ny = exp(x) * tanh(x) + log(abs(x))", name_of(type)));
+    const Tensors inputs = {{"x", vulkan::hard_operands(type, 2048)}};
+    const Bytes expected = interpret(source, standard_ops(), inputs).run.outputs[0].tensor.data;
+    const Program program = legal(source, inputs);
+    for (const Route route : {Route::Guarded, Route::Emulated}) {
+      CHECK((simulate(program, every(route), inputs, kFlushesAll)[0].tensor.data == expected));
+    }
+  }
+}
+
+TEST_CASE("vulkan: a polynomial needs one test, one branch and one emulated fma") {
   Builder b;
   const Array data = b.buffer("data", {Scalar::F32, {1}});
   const Val x = data[0];
@@ -235,6 +250,10 @@ TEST_CASE("vulkan: a polynomial needs one test and one branch") {
   };
   CHECK(count(Op::Lt) == 1);
   CHECK(count(Op::If) == 1);
+  const Function shared = shader::share_routines(routed, every(Route::Guarded));
+  CHECK(std::count_if(shared.body.begin(), shared.body.end(), [&](const Inst& inst) {
+          return shader::emulated_call(shared, inst).has_value();
+        }) == 1);
 }
 
 }  // namespace vyre
