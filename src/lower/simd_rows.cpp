@@ -79,9 +79,14 @@ class Accumulator {
   Val fold_block(Val count) const {
     const Val filled = (count + (kSubgroupSize - 1)) / kSubgroupSize;
     b_.for_range(filled, vectors_, [&](Val visit) { block_->store({visit}, neutral_); });
-    std::vector<Val> vectors(vectors_);
-    for (std::uint32_t k = 0; k < vectors_; ++k) vectors[k] = (*block_)[b_.u32(k)];
-    return subgroup_fold(Op::Add, fold_by_halves(Op::Add, vectors));
+    return subgroup_fold(Op::Add, fold_vectors(0, 1));
+  }
+
+  // As fold_by_halves, but each vector is loaded only when its turn comes, to spare registers.
+  Val fold_vectors(std::uint32_t first, std::uint32_t stride) const {
+    if (first + stride >= vectors_) return (*block_)[b_.u32(first)];
+    const Val left = fold_vectors(first, 2 * stride);
+    return left + fold_vectors(first + stride, 2 * stride);
   }
 
   // An exact float maximum is a chain of several instructions, which a running result would wait

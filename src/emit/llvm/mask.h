@@ -26,8 +26,12 @@ inline Value first_lane(Writer& out, const Value& mask) {
   return mask == all_lanes() ? constant(kI32, 0) : out.intrinsic("cttz", {mask, constant(kI1, 0)});
 }
 
+// A bitcast would do, but for AVX-512 LLVM 19 never finishes compiling logic on such bitcasts.
 inline Value lane_flags(Writer& out, const Value& mask) {
-  return out.bitcast(mask, kI1.times(kGangLanes));
+  if (const Value* conditions = out.bitcast_source(mask)) return *conditions;
+  PerLane bits;
+  for (std::uint32_t lane = 0; lane < kGangLanes; ++lane) bits[lane] = 1U << lane;
+  return out.compare("ne", out.binary("and", out.splat(mask, kGangLanes), constant(bits)), 0);
 }
 
 inline Value blend(Writer& out, const Value& mask, const Value& running, const Value& resting) {

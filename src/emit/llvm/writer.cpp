@@ -95,7 +95,14 @@ Value Writer::convert(std::string_view op, const Value& a, ValueType element) {
 }
 
 Value Writer::bitcast(const Value& a, ValueType type) {
-  return type == a.type ? a : emit(type, "bitcast {} to {}", a.typed(), type.text());
+  Value result = emit(type, "bitcast {} to {}", a.typed(), type.text());
+  bitcast_sources_.emplace(result.name, a);
+  return result;
+}
+
+const Value* Writer::bitcast_source(const Value& result) const {
+  const auto found = bitcast_sources_.find(result.name);
+  return found == bitcast_sources_.end() ? nullptr : &found->second;
 }
 
 Value Writer::freeze(const Value& a) { return emit(a.type, "freeze {}", a.typed()); }

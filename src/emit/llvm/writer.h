@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <functional>
 #include <initializer_list>
+#include <map>
 #include <set>
 #include <span>
 #include <string>
@@ -93,6 +94,7 @@ class Writer {
   Value select(const Value& condition, const Value& a, const Value& b);
   Value convert(std::string_view op, const Value& a, ValueType element);  // Lane by lane.
   Value bitcast(const Value& a, ValueType type);
+  const Value* bitcast_source(const Value& result) const;  // Null unless `bitcast` made it.
   Value freeze(const Value& a);
   Value call(std::string_view function, ValueType result, std::initializer_list<Value> arguments);
   // An intrinsic whose result and overload are the type of its first argument.
@@ -133,6 +135,7 @@ class Writer {
   Value shuffle(const Value& a, const Value& b, std::span<const std::uint32_t> sources);
 
   std::set<std::string>& declarations_;
+  std::map<std::string, Value> bitcast_sources_;
   std::string stack_cells_;
   std::string body_;
   std::uint32_t next_name_ = 0;
