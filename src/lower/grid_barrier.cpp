@@ -14,11 +14,10 @@ constexpr std::uint32_t kMaxU32 = std::numeric_limits<std::uint32_t>::max();
 
 class LaunchSplitter {
  public:
-  explicit LaunchSplitter(Program& program)
+  LaunchSplitter(Program& program, const Table<KernelId, bool>& splits)
       : program_(program), names_(program), originals_(std::exchange(program.kernels, {})) {
-    for (Kernel& kernel : originals_) {
-      const bool splits = kernel.function.contains(Op::GridBarrier);
-      kept_.add(splits ? std::nullopt : std::optional(program.kernels.add(std::move(kernel))));
+    for (const KernelId id : originals_.ids()) {
+      kept_.add(splits[id] ? std::nullopt : std::optional(program.kernels.add(std::move(originals_[id]))));
     }
   }
 
@@ -129,15 +128,28 @@ class LaunchSplitter {
   std::map<std::tuple<KernelId, Dim, bool>, Variant> variants_;
 };
 
+bool always_fits(const Launch& launch, std::uint32_t workgroups) {
+  std::int64_t room = launch.kind == Launch::Kind::Grid ? workgroups : 0;
+  for (const Dim& extent : launch.size) {
+    room /= std::max<std::int64_t>(extent.constant().value_or(room + 1), 1);
+  }
+  return room > 0;
+}
+
 }  // namespace
 
-void split_at_grid_barriers(Program& program) {
-  if (std::none_of(program.kernels.begin(), program.kernels.end(), [](const Kernel& kernel) {
-        return kernel.function.contains(Op::GridBarrier);
-      })) {
-    return;
+void split_at_grid_barriers(Program& program, std::uint32_t resident_workgroups) {
+  Table<KernelId, bool> splits(program.kernels.size(), resident_workgroups == 0);
+  for_each_step(program.steps, [&](const Step& step) {
+    const auto* launch = std::get_if<Launch>(&step.action);
+    if (launch == nullptr || splits[launch->kernel]) return;
+    splits[launch->kernel] = !always_fits(*launch, resident_workgroups);
+  });
+  for (const KernelId id : program.kernels.ids()) {
+    splits[id] = splits[id] && program.kernels[id].function.contains(Op::GridBarrier);
   }
-  LaunchSplitter splitter(program);
+  if (std::find(splits.begin(), splits.end(), true) == splits.end()) return;
+  LaunchSplitter splitter(program, splits);
   for_each_step_list(program.steps, [&](Steps& steps) { splitter.rewrite(steps); });
 }
 

@@ -2,8 +2,9 @@
 // emitters only print. In legal form:
 //
 // - Steps are Grid and Indirect launches, Repeat, Branch and Swap.
-// - There is no Assert, Print, GridBarrier, Bitcast (only RawBitcast), CopySign, Rotr, Ctz or math
+// - There is no Assert, Print, Bitcast (only RawBitcast), CopySign, Rotr, Ctz or math
 //   library instruction. Faults are stores to the status buffer.
+// - GridBarrier is only in grids of at most the Target's resident_workgroups.
 // - Every access has one flat index, and is in bounds. A wide one is aligned, has a power-of-two
 //   width, fits the Target's access_bytes, is not of bool and is not to a local array. Floats
 //   stored in a buffer have no NaN but the positive quiet one.
@@ -29,6 +30,7 @@ struct Target {
   // Limits of the device itself, which hold whatever profile the Program was scheduled for.
   std::uint32_t access_bytes = 16;
   std::uint32_t shared_bytes = ~0U;
+  std::uint32_t resident_workgroups = 0;  // So many are sure to run at once.
 };
 
 // Brings a scheduled Program, with resolved launches, into legal form. It trusts the `in_bounds`

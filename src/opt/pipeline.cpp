@@ -82,7 +82,7 @@ void compile(Program& program, const OpRegistry& ops, const DeviceProfile& profi
   optimize(program, ops);
   omit_needless_fills(program);
   add_change_counters(program);
-  split_at_grid_barriers(program);
+  split_at_grid_barriers(program, target.resident_workgroups);
   simplify_launched_kernels(program);  // Proves what it can before checks are added.
   schedule_groups(program, profile);
   legalize(program, ops, target);

@@ -29,6 +29,7 @@ enum class Attribute : std::uint8_t {
   CapabilityMajor = 75,
   CapabilityMinor = 76,
   F32PerF64 = 87,
+  CooperativeLaunch = 95,
   SharedBytes = 97,
 };
 
@@ -65,6 +66,7 @@ inline constexpr unsigned kNonBlockingStream = 1;
   F(cuMemsetD8Async, Address, unsigned char, std::size_t, Stream)                                 \
   F(cuLaunchKernel, Entry, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,  \
     Stream, void**, void**)                                                                       \
+  F(cuLaunchCooperativeKernel, Entry, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Stream, void**) \
   F(cuStreamCreate, Stream*, unsigned)                                                            \
   F(cuStreamDestroy_v2, Stream)                                                                   \
   F(cuStreamSynchronize, Stream)                                                                  \

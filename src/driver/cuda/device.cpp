@@ -97,6 +97,7 @@ class CudaDevice final : public Device {
           .with_remedy("use --backend vulkan");
     }
     gpu.add_peaks(info_);
+    can_cooperate_ = gpu[Attribute::CooperativeLaunch] != 0;
     // The primary context is the process's, and releasing it would only slow the exit.
     check(api().cuDevicePrimaryCtxRetain(&context_, gpu.handle()), "open the GPU");
   }
@@ -106,6 +107,7 @@ class CudaDevice final : public Device {
   Target target() const override {
     Target target = ptx::kTarget;
     target.shared_bytes = profile_.shared_bytes;
+    target.resident_workgroups = can_cooperate_ ? profile_.processors : 0;
     return target;
   }
 
@@ -119,6 +121,7 @@ class CudaDevice final : public Device {
  private:
   DeviceInfo info_;
   DeviceProfile profile_;
+  bool can_cooperate_ = false;
   Context context_ = nullptr;
 };
 

@@ -52,7 +52,7 @@ class CudaExecutor final : public Executor {
         stream_(create("create a stream", cu().cuStreamDestroy_v2, cu().cuStreamCreate,
                        kNonBlockingStream)) {
     for (const Kernel& kernel : program.kernels) {
-      LoadedKernel loaded = {.shared_bytes = ptx::shared_bytes(kernel)};
+      LoadedKernel loaded = {.shared_bytes = ptx::shared_bytes(kernel), .has_grid_barrier = kernel.function.contains(Op::GridBarrier)};
       check(cu().cuModuleGetFunction(&loaded.entry, module_.get(), ptx::entry_name(kernel).c_str()),
             "find a kernel");
       check(cu().cuFuncSetAttribute(loaded.entry, kMaxDynamicSharedBytes,
@@ -120,10 +120,13 @@ class CudaExecutor final : public Executor {
       parameters.reserve(addresses.size() + words.size());
       for (Address& address : addresses) parameters.push_back(&address);
       for (std::uint32_t& word : words) parameters.push_back(&word);
-      const Status status =
-          cu().cuLaunchKernel(loaded.entry, piece.count[0], piece.count[1], piece.count[2],
-                              kernel.workgroup[0], kernel.workgroup[1], kernel.workgroup[2],
-                              loaded.shared_bytes, stream_.get(), parameters.data(), nullptr);
+      const auto start = [&](auto launcher, auto... extra) {
+        return launcher(loaded.entry, piece.count[0], piece.count[1], piece.count[2],
+                        kernel.workgroup[0], kernel.workgroup[1], kernel.workgroup[2],
+                        loaded.shared_bytes, stream_.get(), parameters.data(), extra...);
+      };
+      const Status status = loaded.has_grid_barrier ? start(cu().cuLaunchCooperativeKernel)
+                                                    : start(cu().cuLaunchKernel, nullptr);
       if (status != 0) check(status, fmt::format("launch '{}'", kernel.name));
     }
   }
@@ -163,6 +166,7 @@ class CudaExecutor final : public Executor {
   struct LoadedKernel {
     Entry entry = nullptr;
     std::uint32_t shared_bytes = 0;
+    bool has_grid_barrier = false;
   };
 
   // The API, with this executor's context current on the calling thread.

@@ -165,8 +165,8 @@ class KernelPrinter {
       case Effect::Subgroup: result = subgroup(inst); return;
       case Effect::Control: return control(id, inst);
       case Effect::Synchronise:
-        if (inst.op == Op::Barrier) return line("bar.sync", "0");
-        break;
+        if (inst.op == Op::GridBarrier) meet_other_workgroups(id);
+        return line("bar.sync", "0");
       case Effect::Library:
       case Effect::Reduction:
       case Effect::Report: break;
@@ -405,6 +405,29 @@ class KernelPrinter {
     line(fmt::format("@!{} bra", name(condition)), label("after", end));
   }
 
+  // One lane of each workgroup adds to a counter, the first one so much that the top bit flips when
+  // the last arrives. The counter is then ready for the next barrier.
+  void meet_other_workgroups(ValueId id) {
+    constexpr Scalar kU32 = Scalar::U32;
+    line("bar.sync", "0");
+    jump_unless(compute(Scalar::Bool, "setp.eq.u32", builtin(Builtin::LocalIndex), "0"), id);
+    Register count = builtin(Builtin::GroupCountX);
+    Register ids = builtin(Builtin::GroupIdX);
+    for (const std::uint32_t axis : {1U, 2U}) {
+      count = compute(kU32, "mul.lo.u32", count, builtin(along(Builtin::GroupCountX, axis)));
+      ids = compute(kU32, "or.b32", ids, builtin(along(Builtin::GroupIdX, axis)));
+    }
+    const Register is_first = compute(Scalar::Bool, "setp.eq.u32", ids, "0");
+    const Register remainder = compute(kU32, "sub.u32", "0x80000001", count);
+    const Register share = compute(kU32, "selp.b32", remainder, "1", is_first);
+    const Register before = compute(kU32, "atom.release.gpu.global.add.u32", "[arrivals]", share);
+    place("loop", id);
+    const Register now = compute(kU32, "ld.acquire.gpu.global.u32", "[arrivals]");
+    const Register changed = compute(kU32, "xor.b32", before, now);
+    line(fmt::format("@{} bra", name(compute(Scalar::Bool, "setp.ge.s32", changed, "0"))), label("loop", id));
+    place("after", id);
+  }
+
   void control(ValueId id, const Inst& inst) {
     switch (inst.op) {
       case Op::If: return jump_unless(x_[0], partners_[id]);
@@ -474,6 +497,10 @@ std::string emit(const Program& program) {
       ".version 7.1\n.target sm_80\n.address_size 64\n\n"
       ".extern .shared .align {} .b8 shared_arrays[];\n",
       kArrayAlignment);
+  if (std::any_of(program.kernels.begin(), program.kernels.end(),
+                  [](const Kernel& kernel) { return kernel.function.contains(Op::GridBarrier); })) {
+    text += ".global .u32 arrivals;\n";
+  }
   for (const Kernel& kernel : program.kernels) KernelPrinter(kernel).print(text);
   return text;
 }

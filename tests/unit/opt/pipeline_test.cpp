@@ -122,5 +122,24 @@ TEST_CASE("softmax of known rows is one launch with 16-byte accesses and no bran
   }
 }
 
+TEST_CASE("a grid barrier stays only where all workgroups are sure to run at once") {
+  const auto launches_for = [](const std::string& grid) {
+    const std::string text = R"(
+      out y: u32[n]
+      kernel k workgroup(32) {
+        y[global_id.x] = 1
+        grid_barrier()
+        atomic_add(y[0], 1)
+      }
+      launch k grid)" + grid;
+    Program program = build_program({"test.vyre", text}, standard_ops()).program;
+    compile(program, standard_ops(), device_profile("h100"), {.resident_workgroups = 12});
+    return program.steps.size();
+  };
+  CHECK(launches_for("(4, 3)") == 1);
+  CHECK(launches_for("(13)") == 2);
+  CHECK(launches_for("(n / 32)") == 2);
+}
+
 }  // namespace
 }  // namespace vyre
