@@ -55,15 +55,13 @@ std::optional<int> cost_of(const Definition& function, Terms arguments) {
     const auto* untyped = arguments[k].as<UntypedPtr>();
     if (storage != nullptr) {
       if (!has_form(**storage, wanted)) return std::nullopt;
-    } else if (wanted.is_array) {
-      return std::nullopt;
-    } else if (untyped != nullptr) {
+    } else if (untyped != nullptr && !wanted.is_array) {
       const Scalar fallback = (*untyped)->fallback;
       const bool changes_kind = is_float(fallback) != is_float(wanted.element.scalar);
       if (wanted.element.scalar == Scalar::Bool || (changes_kind && is_float(fallback))) return {};
       const Scalar natural = changes_kind ? Scalar::F32 : fallback;
       cost += (changes_kind ? 2 : 0) + (wanted.element == natural ? 0 : 1);
-    } else if (type_of(arguments[k].value) != wanted.element) {
+    } else if (wanted.is_array || type_of(arguments[k].value) != wanted.element) {
       return std::nullopt;
     }
   }
@@ -175,7 +173,7 @@ Value Body::apply(const Expr& call, std::vector<Term> arguments) {
       require_count(name, overloads[0]->parameters.size(), arguments.size(), where);
     }
     if (!overloads.empty()) throw no_overload(overloads, arguments, where);
-    if (!context_.declarations.find(name).empty()) {
+    if (!context_.declarations.find(name).empty() || (context_.ops && context_.ops->find(name))) {
       throw error_at(where, "'{}' is not a fn, so it can only be used between steps", name);
     }
     std::vector<std::string_view> known = built_in_functions();
@@ -196,6 +194,7 @@ Value Body::apply(const Expr& call, std::vector<Term> arguments) {
   }
   if (op == Op::Pack) {
     std::vector<Val> parts;
+    parts.reserve(arguments.size());
     for (const Term& argument : arguments) {
       parts.push_back(parts.empty() ? elements(argument)[0]
                                     : scalar_as(argument, parts[0].scalar()));
@@ -213,6 +212,7 @@ Value Body::apply(const Expr& call, std::vector<Term> arguments) {
 Value Body::construct(const Expr& expr) {
   const Type target = expr.type;
   std::vector<Term> arguments;
+  arguments.reserve(expr.operands.size());
   for (const Expr* operand : expr.operands) arguments.push_back(evaluate(*operand));
   if (target.is_scalar()) require_count(expr.text, 1, arguments.size(), expr.location);
 

@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "frontend/value.h"
+#include "ir/op_registry.h"
 
 namespace vyre::frontend {
 
@@ -36,6 +37,7 @@ class Context {
   explicit Context(const Declarations& declarations) : declarations(declarations) {}
 
   const Declarations& declarations;
+  const OpRegistry* ops = nullptr;  // Only to say what a name means outside kernels.
   Program program;
   Site site;
   bool trusted = false;   // raw_bitcast is allowed.

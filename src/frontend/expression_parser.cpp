@@ -235,7 +235,7 @@ Exprs ExpressionParser::arguments(bool quote_first) {
   Exprs items;
   const Token opening = expect("(");
   const Token first = token_;
-  const char* end = first.text.data();
+  Token last = first;
   list(opening, [&] {
     if (next_.is("=")) {
       Declarator keyword = name();
@@ -244,10 +244,11 @@ Exprs ExpressionParser::arguments(bool quote_first) {
     } else {
       items.push_back(expression());
     }
-    end = previous_.text.data() + previous_.text.size();
+    last = previous_;
   });
   if (quote_first && items.size() == 1) {
-    items.push_back(make(Kind::String, first.location, on_one_line({first.text.data(), end})));
+    items.push_back(
+        make(Kind::String, first.location, on_one_line({first.text.begin(), last.text.end()})));
   }
   return items;
 }

@@ -99,6 +99,7 @@ BuiltProgram build_program(const Source& source, const OpRegistry& ops,
                            const Definitions& definitions) {
   Declarations declarations;
   Context context(declarations);
+  context.ops = &ops;
   const Sources sources(source, context);
   const Module& main = sources.main();
   if (main.top.statements.empty() && main.printed_from == nullptr) {

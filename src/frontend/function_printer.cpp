@@ -103,11 +103,12 @@ class FunctionPrinter {
     if (!waiting_.empty() && function_[waiting_.back()].origin != inst.origin) flush();
     const std::span<const ValueId> operands = function_.operands(inst);
     std::size_t length = 0;
-    for (auto operand = operands.rbegin(); operand != operands.rend(); ++operand) {
-      Text& text = texts_[*operand];
+    for (std::size_t k = operands.size(); k > 0; --k) {
+      const ValueId operand = operands[k - 1];
+      Text& text = texts_[operand];
       if (!text.is_waiting) continue;
       length += text.text.size();
-      if (waiting_.back() != *operand || length > kLongestNestedText) return flush();
+      if (waiting_.back() != operand || length > kLongestNestedText) return flush();
       text.is_waiting = false;
       waiting_.pop_back();
     }

@@ -207,8 +207,9 @@ void Kernels::finish() {
   Program& program = context_.program;
   std::vector<KernelId> order;
   for (const KernelId id : positions_.ids()) order.push_back(id);
-  std::stable_sort(order.begin(), order.end(),
-                   [&](KernelId a, KernelId b) { return positions_[a] < positions_[b]; });
+  std::sort(order.begin(), order.end(), [&](KernelId a, KernelId b) {
+    return std::pair(positions_[a], a) < std::pair(positions_[b], b);
+  });
   Table<KernelId, Kernel> sorted;
   Table<KernelId, KernelId> renumbered(order.size());
   for (const KernelId id : order) renumbered[id] = sorted.add(std::move(program.kernels[id]));

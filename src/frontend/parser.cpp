@@ -3,7 +3,6 @@
 #include "frontend/parser.h"
 
 #include <algorithm>
-#include <charconv>
 
 #include "frontend/expression_parser.h"
 #include "frontend/limits.h"
@@ -78,12 +77,10 @@ class Parser : ExpressionParser {
   }
 
   std::uint32_t mark_number() {
-    std::uint32_t number = 0;
-    const char* end = token_.text.data() + token_.text.size();
-    const auto read = std::from_chars(token_.text.data(), end, number);
-    if (read.ec != std::errc() || read.ptr != end) throw expected("a line or column number");
+    const std::optional<Literal> number = parse_literal(Scalar::U32, token_.text);
+    if (!number) throw expected("a line or column number");
     advance();
-    return number;
+    return static_cast<std::uint32_t>(number->bits);
   }
 
   // A mark holds until the next one.
@@ -202,7 +199,8 @@ class Parser : ExpressionParser {
       throw error_at(first.location, "a statement cannot start with '{}'",
                      first.text.substr(0, 20));
     }
-    if ((next_.is("+") || next_.is("-")) && next_.text.data()[1] == next_.text[0]) {
+    const std::string_view after_first(first.text.end(), module_.file.text.end());
+    if (after_first.starts_with("++") || after_first.starts_with("--")) {
       throw error_at(next_.location, "there is no '{0}{0}' operator", next_.text)
           .with_remedy(fmt::format("write {} {}= 1", first.text, next_.text));
     }

@@ -51,6 +51,7 @@ class ProgramPrinter {
     out_.line("source " + spell_string(program_.files[FileId::Main]));
     out_.paragraph();
     std::vector<std::string> dimensions;
+    dimensions.reserve(program_.dimensions.size());
     for (const Dimension& dimension : program_.dimensions) {
       dimensions.push_back(spell_name(dimension.name));
     }

@@ -84,6 +84,7 @@ class TopLevel {
   void rename_last_result();
   bool is_constant(const Expr& expr) const;
   Term evaluate(const Expr& expr, std::optional<Scalar> hint = {});
+  std::vector<Term> evaluate_all(const Exprs& operands, std::optional<Scalar> hint);
   Term operation(const Expr& expr, std::optional<Scalar> hint);
   Term call(const Expr& expr, std::optional<Scalar> hint);
   Term call_op(std::string_view name, std::vector<Term> terms, std::vector<Attribute> attributes,

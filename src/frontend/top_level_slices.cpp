@@ -211,7 +211,7 @@ void TopLevel::lower(const AssignStmt& stmt, const Location& where) {
   Term value;
   if (stmt.combine != nullptr) {
     const Term old = first.is_whole ? Term{first.storage, where} : read(first, where);
-    value = call_op(stmt.combine->tensor_op, {old, evaluate(source)}, {}, where);
+    value = call_op(stmt.combine->tensor_op, {old, evaluate(source, hint)}, {}, where);
   } else if (context_.is_verbatim() && source.kind == Syntax::Call && ops_.find(source.text)) {
     value = operation(source, hint);  // A Call, even if its operands are all constants.
   } else {

@@ -99,14 +99,27 @@ Term TopLevel::evaluate(const Expr& expr, std::optional<Scalar> hint) {
   return operation(expr, hint);
 }
 
+// A choice between numbers takes its type from the operands beside it, so it is evaluated last.
+std::vector<Term> TopLevel::evaluate_all(const Exprs& operands, std::optional<Scalar> hint) {
+  std::vector<Term> terms(operands.size());
+  for (const bool choices : {false, true}) {
+    for (std::size_t k = 0; k < operands.size(); ++k) {
+      const Expr& operand = *operands[k];
+      const bool is_choice = operand.kind == Syntax::Conditional ||
+                             (operand.kind == Syntax::Call && operand.text == "select");
+      if (is_choice != choices) continue;
+      terms[k] = evaluate(operand, is_choice ? hint : std::nullopt);
+      const std::optional<Scalar> type = element_type_of(terms[k]);
+      if (type && type != Scalar::Bool) hint = type;
+    }
+  }
+  return terms;
+}
+
 Term TopLevel::operation(const Expr& expr, std::optional<Scalar> hint) {
   const Location& where = expr.location;
   const auto nested = context_.descend(where);
-  const auto operands = [&] {
-    std::vector<Term> terms;
-    for (const Expr* operand : expr.operands) terms.push_back(evaluate(*operand));
-    return terms;
-  };
+  const auto operands = [&] { return evaluate_all(expr.operands, hint); };
   switch (expr.kind) {
     case Syntax::Name: return {context_.lookup(expr, *scope_), where};
     case Syntax::Unary: {
@@ -116,7 +129,8 @@ Term TopLevel::operation(const Expr& expr, std::optional<Scalar> hint) {
     }
     case Syntax::Binary: {
       const BinaryOperator& row = *binary_operator(expr.text);
-      std::vector<Term> terms = operands();
+      const bool compares = info(row.op).form == Form::Compare;
+      std::vector<Term> terms = evaluate_all(expr.operands, compares ? std::nullopt : hint);
       if (row.logical) std::for_each(terms.begin(), terms.end(), require_bool);
       return call_op(row.tensor_op, std::move(terms), {}, where);
     }
@@ -124,7 +138,7 @@ Term TopLevel::operation(const Expr& expr, std::optional<Scalar> hint) {
     case Syntax::Convert: {
       if (expr.type.is_vector()) throw error_at(where, "a tensor statement has no vectors");
       require_count(expr.text, 1, expr.operands.size(), where);
-      std::vector<Term> terms = operands();
+      std::vector<Term> terms = {evaluate(expr[0])};
       if (element_type_of(terms[0]) == expr.type.scalar) return terms[0];
       return call_op("cast", std::move(terms), {{"to", expr.type.scalar}}, where);
     }
@@ -171,7 +185,7 @@ Term TopLevel::call(const Expr& expr, std::optional<Scalar> hint) {
         .with_remedy(suggest(name, known, "vyre-build --list-ops shows the ops"));
   }
 
-  std::vector<Term> operands;
+  Exprs operands;
   std::vector<Attribute> attributes;
   for (const Expr* argument : expr.operands) {
     if (argument->kind == Syntax::Keyword) {
@@ -180,10 +194,10 @@ Term TopLevel::call(const Expr& expr, std::optional<Scalar> hint) {
       throw error_at(argument->location, "'{}' takes {}", name, counted(operands.size(), "operand"))
           .with_remedy(fmt::format("name an attribute, as in {}=...", op->attributes[0].name));
     } else {
-      operands.push_back(evaluate(*argument));
+      operands.push_back(argument);
     }
   }
-  return call_op(name, std::move(operands), std::move(attributes), expr.location, hint);
+  return call_op(name, evaluate_all(operands, hint), std::move(attributes), expr.location, hint);
 }
 
 Attribute TopLevel::attribute_from(const OpDef& op, const Expr& keyword) {

@@ -121,6 +121,7 @@ TEST_CASE("faults inside a kernel") {
       {"c = popcnt(i)", "did you mean 'popcount'?"},
       {"c = raw_bitcast(u32, x[i])", "unknown function 'raw_bitcast'"},
       {"c = bitcast(u64, i)", "their sizes differ"},
+      {"y[i] = sum(x)", "it can only be used between steps"},
       {"c = min(i)", "'min' takes 2 arguments, not 1"},
       {"y[i] = f(i)", "'f' cannot take (u32)"},
       {"g(1)", "this call fits more than one 'g'"},

@@ -49,6 +49,14 @@ TEST_CASE("any name and any text survive") {
   }
 }
 
+TEST_CASE("no generated name is a type") {
+  Builder b;
+  for (int loop = 0; loop < 70; ++loop) b.for_range(b.u32(0), 1, [](Val) {});
+  Program program;
+  program.kernels.add({"k", {1, 1, 1}, b.finish()});
+  check_valid_round_trip(program);
+}
+
 TEST_CASE("constants keep their bits") {
   std::mt19937_64 random(2);
   Program program;
@@ -95,7 +103,8 @@ class RandomKernel {
   std::uint32_t below(std::size_t bound) { return static_cast<std::uint32_t>(random_() % bound); }
 
   Val operand(Scalar type) {
-    for (std::size_t back = below(2) * below(6); back < values_.size() && below(8) > 0; ++back) {
+    for (std::size_t back = below(2) == 0 ? 0 : below(6); back < values_.size() && below(8) > 0;
+         ++back) {
       const Val value = values_[values_.size() - 1 - back];
       if (value.type() == type) return value;
     }
