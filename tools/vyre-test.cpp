@@ -12,12 +12,14 @@ namespace vyre::testing {
 namespace {
 
 constexpr std::uint64_t kMaxJobs = 1024;
+constexpr std::uint64_t kMaxSeconds = 1'000'000;
 constexpr std::uint64_t kMaxRandomPrograms = 1'000'000;
 
 struct Arguments {
   std::vector<std::string> paths;
   std::vector<std::string> backends;
   std::optional<std::uint64_t> jobs;
+  std::optional<std::uint64_t> timeout;
   bool bless = false;
   bool json = false;
   bool verbose = false;
@@ -27,6 +29,11 @@ struct Arguments {
   std::string failures = ".";
 };
 
+void check_range(std::string_view option, std::optional<std::uint64_t> value, std::uint64_t most) {
+  if (value && (*value == 0 || *value > most))
+    throw bad_input("{} must be from 1 to {}", option, most);
+}
+
 Arguments parse(CommandLine& line) {
   Arguments arguments;
   line.positional("PATH", arguments.paths, "Cases, or folders of them (default: tests/corpus)");
@@ -35,6 +42,8 @@ Arguments parse(CommandLine& line) {
       "Check only here: interp, ptxas, cuda, vulkan or cpu (default: all that are present)");
   line.option("-j,--jobs", "N", arguments.jobs,
               "Check N cases at once (default: one for each core)");
+  line.option("--timeout", "SECONDS", arguments.timeout,
+              "Give up, and name the case, if one takes longer (default: 900)");
   line.flag("--bless", arguments.bless, "Rewrite the expectations that are missing or wrong");
   line.flag("--json", arguments.json, "Print a conformance certificate");
   line.flag("-v,--verbose", arguments.verbose, "Name each case that passes, with its time");
@@ -48,12 +57,9 @@ Arguments parse(CommandLine& line) {
   line.excludes("--show", {"PATH", "--bless"});
   line.parse();
 
-  if (arguments.jobs && (*arguments.jobs == 0 || *arguments.jobs > kMaxJobs)) {
-    throw bad_input("--jobs must be from 1 to {}", kMaxJobs);
-  }
-  if (arguments.random && (*arguments.random == 0 || *arguments.random > kMaxRandomPrograms)) {
-    throw bad_input("--random must be from 1 to {}", kMaxRandomPrograms);
-  }
+  check_range("--jobs", arguments.jobs, kMaxJobs);
+  check_range("--timeout", arguments.timeout, kMaxSeconds);
+  check_range("--random", arguments.random, kMaxRandomPrograms);
   if (arguments.seed && !arguments.random) throw bad_input("--seed needs --random");
   if (arguments.paths.empty()) arguments.paths = {"tests/corpus"};
   return arguments;
@@ -67,10 +73,12 @@ ExitStatus run(CommandLine& line) {
   }
 
   const Backends backends = open_backends(arguments.backends);
-  const SuiteOptions suite{.jobs = static_cast<unsigned>(arguments.jobs.value_or(
-                               std::max(std::thread::hardware_concurrency(), 1U))),
-                           .verbose = arguments.verbose,
-                           .log = arguments.json ? print_err : print_out};
+  const SuiteOptions suite{
+      .jobs = static_cast<unsigned>(
+          arguments.jobs.value_or(std::max(std::thread::hardware_concurrency(), 1U))),
+      .timeout_seconds = arguments.timeout.value_or(SuiteOptions().timeout_seconds),
+      .verbose = arguments.verbose,
+      .log = arguments.json ? print_err : print_out};
   const CheckOptions check{arguments.bless ? Expectations::Bless : Expectations::Check,
                            own_folder()};
   const std::vector<CaseReport> reports =

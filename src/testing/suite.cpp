@@ -4,7 +4,9 @@
 
 #include <atomic>
 #include <chrono>
+#include <condition_variable>
 #include <csignal>
+#include <cstdlib>
 #include <exception>
 #include <mutex>
 #include <thread>
@@ -26,6 +28,24 @@ void name_crashed_case(int signal) {
   std::signal(signal, SIG_DFL);
   std::raise(signal);
 }
+
+// Ends the process if it is not destroyed in time: a thread that hangs in a driver cannot be
+// stopped.
+class Watchdog {
+ public:
+  Watchdog(const std::string& name, std::chrono::seconds limit)
+      : thread_([name, limit](const std::stop_token& finished) {
+          std::mutex mutex;
+          std::unique_lock lock(mutex);
+          std::condition_variable_any().wait_for(lock, finished, limit, [] { return false; });
+          if (finished.stop_requested()) return;
+          fmt::print(stderr, "vyre-test: {} is still running after {} s\n", name, limit.count());
+          std::_Exit(static_cast<int>(ExitStatus::CheckFailed));
+        }) {}
+
+ private:
+  std::jthread thread_;
+};
 
 std::string describe(const CaseReport& report) {
   std::string text;
@@ -50,6 +70,7 @@ std::vector<CaseReport> run_each(
   std::exception_ptr failure;
 
   const auto run_one = [&](std::size_t index) {
+    const Watchdog watchdog(names[index], std::chrono::seconds(options.timeout_seconds));
     const auto start = std::chrono::steady_clock::now();
     std::string notes;
     const CaseReport& report = reports[index] = check(index, notes);

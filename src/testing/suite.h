@@ -13,6 +13,7 @@ namespace vyre::testing {
 
 struct SuiteOptions {
   unsigned jobs = 1;
+  std::uint64_t timeout_seconds = 900;        // For one case; then the process ends.
   bool verbose = false;                       // Logs each case that passes too, with its time.
   std::function<void(std::string_view)> log;  // Called by one thread at a time.
 };

@@ -117,6 +117,7 @@ MODELS = {
     "ops/reduce_integers": reductions(-1),
     "ops/reduce_special_values": reductions(-1),
     "ops/softmax_columns": reductions(0),
+    "ops/softmax_f64": reductions(-1),
     "ops/softmax_types": reductions(-1),
     "ops/softmax": lambda case, x, w: {"y": softmax("f32", f32(f32(x * w) + 1))},
     "ops/add_one_axis": lambda case, a, b: {"b": f32(f32(a * 3) + b)},
