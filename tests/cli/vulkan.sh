@@ -20,7 +20,7 @@ fails 3 'no Vulkan device number 99' 'vyre-run mixed.vyre --backend vulkan:99'
 passes "$run"
 passes "$run"  # From the cache.
 passes "VYRE_VULKAN_PORTABLE=1 $run"
-warns '3?f32_fma?[012]*22?subgroup_lanes?' "VYRE_VULKAN_SHOW_ROUTES=1 $run"
+warns '3?f32_fma?[012]*21?subgroup_lanes?' "VYRE_VULKAN_SHOW_ROUTES=1 $run"
 passes "VYRE_VULKAN_PORTABLE=1 vyre-test --backend vulkan $cases"
 shows 'median_us' 'vyre-run mixed.vyre --backend vulkan --bench --json'
 printf 'out y: u64[4000000000] range(0..1)\nkernel k { y[0] = 1 }\nlaunch k over 1\n' >huge.vyre

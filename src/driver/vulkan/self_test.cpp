@@ -80,6 +80,7 @@ void add_formula_probes(Scalar type, Probes& probes) {
   add(Mul, "a * b + c", [](Val a, Val b, Val c) { return a * b + c; });
   add(Mul, "a * 3 * 5", [](Val a, Val, Val) { return a * 3.0 * 5.0; });
   add(Div, "a / 3", [](Val a, Val, Val) { return a / 3.0; });
+  add(Div, "a / 0", [](Val a, Val, Val) { return a / 0.0; });
   add(Div, "a / 4", [](Val a, Val, Val) { return a / 4.0; });
   add(Div, "1 / a", [](Val a, Val, Val) { return 1.0 / a; });
   add(Div, "a / a", [](Val a, Val, Val) { return a / a; });  // NOLINT
@@ -126,7 +127,6 @@ class SelfTest {
     choose_float_routes();
     distrust_failing_formulas();
     if (device_.has_f64) choose_emulation();
-    choose_hiding();
     return routes_;
   }
 
@@ -245,13 +245,6 @@ class SelfTest {
     });
     routes_.set(Setting::ThroughF64, 1);
     if (!failing(affected).empty()) routes_.set(Setting::ThroughF64, 0);
-  }
-
-  void choose_hiding() {
-    routes_.set(Setting::HideConstants, 0);
-    if (!failing(formulas_).empty() || !failing(instructions_).empty()) {
-      routes_.set(Setting::HideConstants, 1);
-    }
   }
 
   const Candidate& device_;

@@ -171,7 +171,10 @@ Id Code::variable(Id pointee) {
 void Code::finish(Id function, Id result_type) {
   Words& out = module_.functions;
   const Id signature = module_.declare_type(spv::OpTypeFunction, {result_type}, parameter_types_);
-  append(out, spv::OpFunction, {result_type, function, spv::FunctionControlMaskNone, signature});
+  // Only emulation routines have parameters. A driver that keeps them apart compiles much faster.
+  const auto control =
+      parameters_.empty() ? spv::FunctionControlMaskNone : spv::FunctionControlDontInlineMask;
+  append(out, spv::OpFunction, {result_type, function, control, signature});
   extend(out, parameters_);
   append(out, spv::OpLabel, {module_.new_id()});
   extend(out, variables_);

@@ -23,7 +23,7 @@ std::uint64_t padded_size(const TensorType& type) {
 
 void print_expanded(Context& context, const Function& function, const Extent3& workgroup, Id id) {
   const Function expanded = shader::expand_instructions(function, workgroup);
-  print_function(context, shader::hide_values(expanded, context.options.routes), id);
+  print_function(context, shader::hide_values(expanded), id);
 }
 
 void print_kernel(Context& context, const Kernel& kernel, std::uint32_t native_lanes, Id id) {

@@ -1,5 +1,6 @@
 #include "lower/shader/expand.h"
 
+#include <bit>
 #include <cmath>
 
 #include "ir/rewriter.h"
@@ -124,35 +125,47 @@ std::optional<Val> expand_float(const Inst& inst, Vals x) {
   }
 }
 
+// The mask changes no index that is in bounds. Without it, NVIDIA's driver takes it that the
+// arithmetic behind the index of a local array never wraps.
+Val access_local_array(Builder& builder, const Inst& inst, Vals x) {
+  const Shape& shape = builder.memory(inst.access().memory).type.shape;
+  std::vector<Val> operands(x.begin(), x.end());
+  operands[0] = x[0] & (std::bit_ceil(element_count(shape).evaluate({})) - 1);
+  return builder.emit(inst.op, operands, inst.type, inst.immediate);
+}
+
+bool must_hide(const Inst& inst, Vals x) {
+  const Scalar type = inst.type.scalar;
+  if (inst.op == Op::Cast) {
+    // The elements of a wide access never exist as narrow integers.
+    return is_float(type) || (is_narrow(x[0].scalar()) && x[0].op() != Op::Extract);
+  }
+  return (inst.op == Op::Const || inst.op == Op::RawBitcast) && is_float(type) && !is_narrow(type);
+}
+
 }  // namespace
 
 Function expand_instructions(const Function& function, const Extent3& workgroup) {
   return rewrite(function, [&](Builder& builder, const Inst& inst, Vals x) -> std::optional<Val> {
     if (inst.op == Op::Builtin) return expand_id(builder, inst.builtin(), workgroup);
     if (x.empty()) return std::nullopt;
+    if (accesses_memory(inst.op) && function.memory(inst).space == Space::Local) {
+      return access_local_array(builder, inst, x);
+    }
     return is_float(x[0].scalar()) ? expand_float(inst, x) : expand_integer(inst.op, x);
   });
 }
 
-Function hide_values(const Function& function, const Routes& routes) {
-  const bool hides_constants = routes.is_open() || routes[Setting::HideConstants] != 0;
+Function hide_values(const Function& function) {
   Val zero;
-  Val optional_zero;
   return rewrite(function, [&](Builder& builder, const Inst& inst, Vals x) -> std::optional<Val> {
-    if (!zero.is_placed()) {
-      // A running grid is never empty, but drivers are not told its size until it is launched.
-      zero = apply(Op::Clz, {builder.builtin(Builtin::GroupCountX)}) >> 5;
-      optional_zero = zero * routes.value(builder, Setting::HideConstants);
-    }
+    // A running grid is never empty, but drivers are not told its size until it is launched.
+    if (!zero.is_placed()) zero = apply(Op::Clz, {builder.builtin(Builtin::GroupCountX)}) >> 5;
+    if (!must_hide(inst, x)) return std::nullopt;
     const Scalar type = inst.type.scalar;
-    if (!is_float(type)) return std::nullopt;
-    const bool narrows = inst.op == Op::Cast && x[0].scalar() > type;
-    const bool is_source = inst.op == Op::Const || inst.op == Op::Cast || inst.op == Op::RawBitcast;
-    if (!narrows && !(hides_constants && is_source && !is_narrow(type))) return std::nullopt;
     const Val bits = bits_in(builder.emit(inst.op, x, type, inst.immediate));
     const Scalar word = widened(bits.scalar());
-    const Val mixed = cast(word, bits) ^ cast(word, narrows ? zero : optional_zero);
-    return raw_bitcast(type, cast(bits.scalar(), mixed));
+    return raw_bitcast(type, cast(bits.scalar(), cast(word, bits) ^ cast(word, zero)));
   });
 }
 

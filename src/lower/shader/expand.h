@@ -2,7 +2,6 @@
 #pragma once
 
 #include "ir/program.h"
-#include "lower/shader/routes.h"
 
 namespace vyre::shader {
 
@@ -13,9 +12,9 @@ namespace vyre::shader {
 // - There is no Neg, Abs, Min or Max of floats, and no Cast to or from bf16.
 Function expand_instructions(const Function& function, const Extent3& workgroup);
 
-// Mixes a zero that is known only at run time into floats, since a driver cannot simplify what it
-// cannot see. A narrowed float always gets one, or f32(f16(x)) would become x. If the routes ask
-// for it, so does every other conversion and every constant, or x + 0 would become x.
-Function hide_values(const Function& function, const Routes& routes);
+// Mixes a zero that is known only at run time into values that drivers simplify wrongly when they
+// can see them: float constants (x + 0 becomes x), conversions to a float (f32(f16(x)) becomes x),
+// and widened 8-bit and 16-bit integers (their popcount is taken with the sign extended).
+Function hide_values(const Function& function);
 
 }  // namespace vyre::shader

@@ -21,7 +21,6 @@ std::string name_of(Setting setting) {
       "compare", "round", "from_integer", "to_integer", "resize"};
   switch (setting) {
     case Setting::ThroughF64: return "through_f64";
-    case Setting::HideConstants: return "hide_constants";
     case Setting::SubgroupLanes: return "subgroup_lanes";
   }
   const std::uint32_t index = index_of(setting);
@@ -55,7 +54,6 @@ std::optional<Setting> setting_of(const FloatCall& call) {
 Routes::Routes() {
   values_.fill(index_of(Route::Emulated));
   set(Setting::ThroughF64, 0);
-  set(Setting::HideConstants, 1);
   set(Setting::SubgroupLanes, 1);
 }
 

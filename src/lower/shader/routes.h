@@ -36,10 +36,9 @@ inline constexpr std::uint32_t kFloatOpCount = 10;
 // Route for each FloatOp of f32, then the same for f64, then these.
 enum class Setting : std::uint8_t {
   ThroughF64 = 2 * kFloatOpCount,  // 1 to emulate f32 arithmetic in f64, 0 in integers.
-  HideConstants,                   // 1 if the driver rewrites floats whose values it can see.
   SubgroupLanes,                   // How many lanes shuffle natively: a power of two, up to 32.
 };
-inline constexpr std::uint32_t kSettingCount = 2 * kFloatOpCount + 3;
+inline constexpr std::uint32_t kSettingCount = 2 * kFloatOpCount + 2;
 
 constexpr Setting setting_of(Scalar type, FloatOp op) {
   return static_cast<Setting>((type == Scalar::F64 ? kFloatOpCount : 0) + index_of(op));

@@ -12,7 +12,7 @@ namespace {
 // Each round picks among all the calls, which must stay cheap beside the routine.
 constexpr std::size_t kFewestCalls = 3;
 constexpr std::size_t kMostCalls = 16;
-constexpr std::size_t kShortestRoutine = 50;
+constexpr std::size_t kShortestRoutine = 100;
 
 // Calls of one routine from `first` on, with only unmarked arithmetic between them.
 std::vector<ValueId> calls_from(const Function& function, ValueId first) {

@@ -1,5 +1,5 @@
-// Drivers inline every call, and their compilers take more than linear time, so a polynomial of
-// emulated instructions can take seconds to compile. This makes neighbouring calls share one.
+// Some drivers inline every call, and their compilers take more than linear time, so a polynomial
+// of emulated instructions can take seconds to compile. This makes neighbouring calls share one.
 //
 // A loop has a round for each call. Round k runs the arithmetic between the calls on the results
 // found so far, picks out the operands of call k, and makes that call.

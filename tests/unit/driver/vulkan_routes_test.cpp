@@ -63,7 +63,7 @@ Function with_faults(const Function& function, const Faults& faults) {
 Function as_run(const Kernel& kernel, const Routes& routes, const Faults& faults, bool open) {
   const Routes known = open ? Routes::open() : routes;
   const auto prepare = [&](const Function& function) {
-    return shader::hide_values(shader::expand_instructions(function, kernel.workgroup), known);
+    return shader::hide_values(shader::expand_instructions(function, kernel.workgroup));
   };
   const Function marked =
       prepare(shader::share_routines(shader::route_floats(kernel.function, known), known));
@@ -159,7 +159,6 @@ TEST_CASE("vulkan: an exact device keeps every native route") {
   const Routes routes = routes_for({});
   CHECK(letters(routes, Scalar::F32) == "nnnnnnnnnn");
   CHECK(letters(routes, Scalar::F64) == "nnnnnnnnnn");
-  CHECK(routes[Setting::HideConstants] == 0);
   CHECK(routes[Setting::SubgroupLanes] == kSubgroupSize);
 }
 
@@ -170,12 +169,11 @@ TEST_CASE("vulkan: a device that flushes subnormals is guarded") {
   CHECK(routes[Setting::ThroughF64] == 1);
 }
 
-TEST_CASE("vulkan: a device that splits fma and folds x + 0 gets emulation and hidden constants") {
+TEST_CASE("vulkan: a device that splits fma emulates it, and one that folds x + 0 sees no 0") {
   const Faults faults = {.splits_fma = true, .folds_zero = true};
   const Routes routes = routes_for(faults);
   CHECK(letters(routes, Scalar::F32) == "nnnennnnnn");
   CHECK(letters(routes, Scalar::F64) == "nnnennnnnn");
-  CHECK(routes[Setting::HideConstants] == 1);
   CHECK(routes[Setting::ThroughF64] == 1);
   CHECK(routes_for(faults, false)[Setting::ThroughF64] == 0);
 }
@@ -198,7 +196,6 @@ TEST_CASE("vulkan: emulation alone is exact for every float instruction") {
          }});
     CHECK(letters(found, Scalar::F32) == "nnnnnnnnnn");
     CHECK(letters(found, Scalar::F64) == "nnnnnnnnnn");
-    CHECK(found[Setting::HideConstants] == 0);
   }
 }
 
