@@ -10,8 +10,6 @@
 
 namespace vyre {
 
-struct TeamLayout;
-
 class Scheduler {
  public:
   static constexpr std::uint64_t kAnyLength = std::numeric_limits<std::uint32_t>::max();
@@ -52,8 +50,5 @@ void append(Steps& steps, Steps more);
 // The schedules for lanes that are threads.
 Steps schedule_map(Scheduler& scheduler, const GroupPlan& plan);
 Steps schedule_rows(Scheduler& scheduler, const GroupPlan& plan, std::uint64_t longest_row);
-
-// Every row in the registers of one team, whose reach must cover it.
-Steps launch_teams(Scheduler& scheduler, const GroupPlan& plan, const TeamLayout& layout);
 
 }  // namespace vyre

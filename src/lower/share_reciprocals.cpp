@@ -6,6 +6,8 @@
 namespace vyre {
 namespace {
 
+constexpr std::int64_t kShortestRow = 8;  // That repays a division in f64.
+
 // One correction of a product by the rounded reciprocal gives the rounded f64 quotient (Markstein).
 // Nothing made from two f32 can overflow or underflow there, and f64 has over twice the digits, so
 // rounding again gives the f32 quotient, subnormal or not.
@@ -25,6 +27,7 @@ Val divide_through_f64(Val dividend, Val divisor) {
 
 void share_reciprocals(Group& group) {
   if (!group.reduced_axis || !group.body.contains(Op::Div)) return;
+  if (group.domain[*group.reduced_axis].constant().value_or(kShortestRow) < kShortestRow) return;
   const Function& body = group.body;
   const Table<ValueId, bool> varies = varies_along_row(body, *group.reduced_axis);
   int depth = 0;  // Inside a scope, the reciprocal would be computed at every point.

@@ -8,7 +8,7 @@
 #include "ir/reduction.h"
 #include "lower/group_split.h"
 #include "lower/simd_schedule.h"
-#include "lower/team.h"
+#include "lower/row_kernels.h"
 
 namespace vyre {
 namespace {

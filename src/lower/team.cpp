@@ -42,24 +42,24 @@ Val Team::first_position() const {
   return (subgroup_ * (layout_.runs * layout_.lanes) + lane_) * layout_.width;
 }
 
-std::vector<Val> Team::reduce(const std::vector<Partials>& stage) const {
-  std::vector<Val> results;
-  results.reserve(stage.size());
-  if (part_count() == 1) {
-    for (const Partials& partials : stage) results.push_back(fold_own_blocks(partials));
-    return results;
-  }
+std::vector<Val> Team::fold_own_parts(const std::vector<Partials>& stage) const {
+  std::vector<Val> own;
+  own.reserve(stage.size());
+  for (const Partials& partials : stage) own.push_back(fold_own_blocks(partials));
+  return own;
+}
+
+std::vector<Val> Team::join_parts(std::span<const Op> reductions, std::vector<Val> own) const {
+  if (part_count() == 1) return own;
   // Each reduction has an array to itself, so one barrier a stage is enough.
   std::vector<Array> parts;
-  for (const Partials& partials : stage) {
-    parts.push_back(declare_parts(partials.values[0][0].scalar(), 1));
-    contribute(parts.back(), partials, b_.u32(0));
+  for (const Val& part : own) {
+    parts.push_back(declare_parts(part.scalar(), 1));
+    contribute(parts.back(), part, b_.u32(0));
   }
   b_.barrier();
-  for (std::size_t k = 0; k < stage.size(); ++k) {
-    results.push_back(fold_parts(stage[k].reduction, parts[k]));
-  }
-  return results;
+  for (std::size_t k = 0; k < own.size(); ++k) own[k] = fold_parts(reductions[k], parts[k]);
+  return own;
 }
 
 Array Team::declare_parts(Scalar type, std::uint32_t rounds) const {
@@ -70,10 +70,9 @@ Array Team::declare_parts(Scalar type, std::uint32_t rounds) const {
       .in_bounds();
 }
 
-void Team::contribute(const Array& parts, const Partials& partials, Val round) const {
-  const Val part = fold_own_blocks(partials);
+void Team::contribute(const Array& parts, Val own, Val round) const {
   const Val position = round * part_count() + (layout_.interleaved ? lane_ : subgroup_);
-  when(layout_.interleaved ? Guard() : lane_ == 0, [&] { parts.store({position, slot_}, part); });
+  when(layout_.interleaved ? Guard() : lane_ == 0, [&] { parts.store({position, slot_}, own); });
 }
 
 // All that needs no shared memory.

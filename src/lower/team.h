@@ -32,19 +32,24 @@ class Team {
 
   Val number() const { return number_; }  // Of the team in the grid.
   Guard is_leader() const;
+  Val block() const { return subgroup_; }  // Of those that the team reaches.
   Val first_position() const;  // In the row. Each later run is lanes * width further on.
 
-  // The results of one stage, in every lane.
-  std::vector<Val> reduce(const std::vector<Partials>& stage) const;
+  // Reducing a stage takes these two, and gives every lane the results. The first needs no barrier,
+  // so it may run in a branch.
+  std::vector<Val> fold_own_parts(const std::vector<Partials>& stage) const;
+  std::vector<Val> join_parts(std::span<const Op> reductions, std::vector<Val> own) const;
 
-  // The pieces of `reduce` where parts meet in shared memory, for a team that takes several rounds
-  // to cover its row. A barrier must come between the last contribution and the fold.
+  // The pieces of `join_parts`, for a team that takes several rounds to cover its row. A barrier
+  // must come between the last contribution and the fold.
   Array declare_parts(Scalar type, std::uint32_t rounds) const;
-  void contribute(const Array& parts, const Partials& partials, Val round) const;
+  void contribute(const Array& parts, Val own, Val round) const;
   Val fold_parts(Op reduction, const Array& parts) const;
 
  private:
-  std::uint32_t part_count() const { return layout_.interleaved ? layout_.lanes : layout_.subgroups; }
+  std::uint32_t part_count() const {
+    return layout_.interleaved ? layout_.lanes : layout_.subgroups;
+  }
   Val fold_own_blocks(const Partials& partials) const;
   Val fold_lanes(Op combiner, std::vector<Val> elements) const;
 

@@ -156,7 +156,7 @@ class KernelPrinter {
     switch (info(inst.op).effect) {
       case Effect::None: result = is_leaf(inst.op) ? leaf(inst) : pure(inst); return;
       case Effect::Variable:
-        if (inst.op == Op::Set) return move(operand_type(inst), x_[0], x_[1]);
+        if (inst.op == Op::Set) return line(guard_ + typed("mov", operand_type(inst)), x_[0], x_[1]);
         result = copy(inst.type.scalar, x_[0]);
         return;
       case Effect::Read: result = load(inst); return;
@@ -333,7 +333,7 @@ class KernelPrinter {
     const bool is_read_only = space == Space::Buffer && !usage_[inst.access().memory].written;
     const Type carrier = carrier_of(inst.type);
     const Register loaded = fresh(carrier);
-    line(fmt::format("ld.{}{}.{}", state_space(space), is_read_only ? ".nc" : "", carrier_suffix(carrier)),
+    line(fmt::format("{}ld.{}{}.{}", guard_, state_space(space), is_read_only ? ".nc" : "", carrier_suffix(carrier)),
          list(loaded, carrier), address(inst));
     if (carrier == inst.type) return loaded;
     if (inst.type == Scalar::Bool) return compute(Scalar::Bool, "setp.ne.u16", loaded, "0");
@@ -356,7 +356,7 @@ class KernelPrinter {
     } else if (carrier != type) {
       value = pack_words(value, type, carrier);
     }
-    line(fmt::format("st.{}.{}", state_space(function_.memory(inst).space), carrier_suffix(carrier)), address(inst), list(value, carrier));
+    line(fmt::format("{}st.{}.{}", guard_, state_space(function_.memory(inst).space), carrier_suffix(carrier)), address(inst), list(value, carrier));
   }
 
   Register pack_words(Register vector, Type type, Type carrier) {
@@ -428,13 +428,32 @@ class KernelPrinter {
     place("after", id);
   }
 
+  // A short If needs no branch: its accesses and Sets take the condition, and the rest always runs.
+  // The assembler then shares addresses, and overlaps loads, from one such If to the next.
+  bool can_predicate(ValueId id) const {
+    constexpr std::uint32_t kLongest = 32;
+    const std::uint32_t end = index_of(partners_[id]);
+    if (function_[partners_[id]].op != Op::End || end - index_of(id) > kLongest) return false;
+    const auto first = function_.body.begin();
+    return std::all_of(first + index_of(id) + 1, first + end, [](const Inst& inst) {
+      const bool is_slow = inst.op == Op::Div || inst.op == Op::Rem || inst.op == Op::Sqrt;
+      const Effect effect = info(inst.op).effect;
+      return (effect == Effect::None && !is_slow) || effect == Effect::Variable ||
+             effect == Effect::Read || effect == Effect::Write;
+    });
+  }
+
   void control(ValueId id, const Inst& inst) {
     switch (inst.op) {
-      case Op::If: return jump_unless(x_[0], partners_[id]);
+      case Op::If:
+        if (!can_predicate(id)) return jump_unless(x_[0], partners_[id]);
+        guard_ = fmt::format("@{} ", name(x_[0]));
+        return;
       case Op::Else: line("bra", label("after", partners_[id])); return place("after", id);
       case Op::For:
       case Op::Loop: return open_loop(id, inst);
       case Op::End:
+        if (!guard_.empty()) return guard_.clear();
         if (is_loop(function_[partners_[id]].op)) close_loop(id);
         return place("after", id);
       case Op::Break: return line("bra", label("after", partners_[loops_.back()]));
@@ -476,6 +495,7 @@ class KernelPrinter {
   std::array<std::uint32_t, kRegisterTypes.size()> counts_{};
   std::vector<Register> x_;  // The operands of the instruction being printed.
   std::vector<ValueId> loops_;
+  std::string guard_;  // The prefix of an effect, inside an If that has no branch.
   std::string code_;
 };
 

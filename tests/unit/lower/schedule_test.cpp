@@ -40,7 +40,7 @@ constexpr std::string_view kSource = R"(
 
 void check_shape(const DeviceProfile& profile, std::uint32_t outer, std::uint32_t length,
                  std::uint32_t inner, bool fix_length, std::mt19937& random) {
-  INFO(profile.name, " ", outer, "x", length, "x", inner, fix_length ? " fixed" : " free");
+  INFO(profile.name, " ", outer, "x", length, "x", inner, ", length fixed: ", fix_length);
   std::vector<float> x(std::size_t{outer} * length * inner);
   for (float& value : x) value = std::uniform_real_distribution<float>(-1, 1)(random);
 
