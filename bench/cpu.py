@@ -8,6 +8,7 @@ NumPy's. PyTorch is left out, and said to be, if it is not installed.
 """
 
 import argparse
+import ctypes
 import json
 import os
 import shutil
@@ -86,6 +87,14 @@ WORKLOADS = [
     total("row sum 65536x1024", (65536, 1024), 1),
     total("column sum 8192x8192", (8192, 8192), 0),
 ]
+
+
+def keep_freed_memory():
+    """vyre is timed on buffers that are already mapped. This spares the peers page faults too."""
+    m_trim_threshold, m_mmap_max = -1, -4
+    libc = ctypes.CDLL(None)
+    libc.mallopt(m_mmap_max, 0)
+    libc.mallopt(m_trim_threshold, 2**31 - 1)
 
 
 def median_ms(action, before=lambda: None, seconds=0.5):
@@ -170,6 +179,7 @@ def main():
     parser.add_argument("--json", action="store_true", help="print one JSON object for each row")
     options = parser.parse_args()
 
+    keep_freed_memory()
     show = (lambda row: print(json.dumps(row), flush=True)) if options.json else print_row
     if not options.json:
         print(f"{CORES} cores, NumPy {np.__version__}, SciPy {scipy.__version__}, PyTorch",

@@ -42,6 +42,7 @@ class ColumnScheduler {
     sweep(strip.stretch, [&](Val column, const Guard& live, Val) {
       const Point point = moved(strip.point, grid.size() - 1, column);
       Tile tile = tile_at(point, live, b_.u32(0), std::max(longest_, 1U), 1);
+      tile.streaming = scheduler_.exceeds_cache(plan_);
       tile.emit([&](const std::vector<Partials>& stage) {
         std::vector<Val> results;
         for (const Partials& partials : stage) {
@@ -136,7 +137,6 @@ class ColumnScheduler {
       runs.push_back(run_from(plan_, moved(point, axis_, position), 1, both(live, in_row)));
     }
     Tile tile(plan_, b_, std::move(runs), Row{.point = point, .live = live});
-    tile.streaming = scheduler_.exceeds_cache(plan_);
     return tile;
   }
 

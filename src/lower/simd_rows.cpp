@@ -13,7 +13,11 @@
 namespace vyre {
 namespace {
 
-constexpr std::uint32_t kLongestRowInRegisters = 2 * kSubgroupSize;
+// Short rows take the fewest lanes, from kNarrowestTeam up, that have at most kMostRuns points
+// each.
+constexpr std::uint32_t kNarrowestTeam = 8;
+constexpr std::uint32_t kMostRuns = 4;
+constexpr std::uint32_t kLongestRowInRegisters = kMostRuns * kSubgroupSize;
 // Two levels of the tree.
 constexpr std::uint32_t kLongestRow = kReductionBlock * kReductionBlock;
 // Longer rows are shared among workgroups, if there are too few rows to occupy the processors.
@@ -307,7 +311,8 @@ class RowKernel {
 
 // Rows this short stay in registers, and several may share a subgroup.
 Steps launch_short_rows(Scheduler& scheduler, const GroupPlan& plan, std::uint32_t longest) {
-  const std::uint32_t lanes = std::min(std::bit_ceil(longest), kSubgroupSize);
+  const std::uint32_t lanes =
+      std::bit_ceil(std::max(std::min(longest, kNarrowestTeam), divide_up(longest, kMostRuns)));
   return launch_teams(scheduler, plan,
                       {.lanes = lanes,
                        .runs = std::max(1U, divide_up(longest, lanes)),

@@ -22,15 +22,15 @@ constexpr std::size_t kLeastSharedBytes = std::size_t{1} << 20;
 class ExactFloatMode {
  public:
   ExactFloatMode() {
-    std::fegetenv(&saved_);
-    std::fesetenv(FE_DFL_ENV);
+    fegetmode(&saved_);
+    fesetmode(FE_DFL_MODE);
   }
   ExactFloatMode(const ExactFloatMode&) = delete;
   ExactFloatMode& operator=(const ExactFloatMode&) = delete;
-  ~ExactFloatMode() { std::fesetenv(&saved_); }
+  ~ExactFloatMode() { fesetmode(&saved_); }
 
  private:
-  std::fenv_t saved_{};
+  femode_t saved_{};
 };
 
 // Roughly the vector instructions that one workgroup runs.

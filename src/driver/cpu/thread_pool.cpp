@@ -44,7 +44,7 @@ ThreadPool::~ThreadPool() {
 
 void ThreadPool::run(std::uint64_t count, const Work& work) {
   const std::unique_lock lock(in_use_, std::try_to_lock);
-  if (!lock.owns_lock()) {
+  if (!lock.owns_lock() || size_ == 1) {
     work(0, 0, count);
     return;
   }

@@ -101,7 +101,7 @@ class KernelEmitter {
         placed.address = element("buffers", kPointer, index_of(id));
         placed.is_read_only = !usage[id].written;
         placed.is_contended = true;
-        placed.exceeds_cache = profile_.cache_bytes != 0 && bytes > profile_.cache_bytes;
+        placed.exceeds_cache = bytes > profile_.cache_bytes / 2;
       } else if (memory.space == Space::Shared) {
         placed.address = at(argument(kPointer, "scratch"), shared_.take(bytes));
       } else {

@@ -31,7 +31,7 @@ struct Module {
   Table<KernelId, Entry> entries;
 };
 
-// Streaming stores bypass the caches in buffers that exceed the profile's cache_bytes.
+// Streaming stores bypass the caches in buffers of over half the profile's cache_bytes.
 Module emit(const Program& program, const DeviceProfile& profile);
 
 }  // namespace vyre::llvm

@@ -56,8 +56,9 @@ void check_schedule(std::string_view source, Sizes sizes) {
   }
 }
 
-constexpr Sizes kRowSizes = {{3, 0},  {0, 5},   {5, 1},    {37, 3},   {9, 24},   {3, 33},
-                             {2, 65}, {3, 601}, {2, 1024}, {2, 1025}, {2, 5000}, {1, 66000}};
+constexpr Sizes kRowSizes = {{3, 0},    {0, 5},    {5, 1},    {37, 3},  {9, 24},
+                             {3, 33},   {5, 65},   {3, 129},  {3, 601}, {2, 1024},
+                             {2, 1025}, {2, 5000}, {1, 66000}};
 
 TEST_CASE("SIMD maps cover every point once") {
   check_schedule("in x: f32[r, c]\nin w: f32[c]\nin b: f32[r, 1]\nout y: f32[r, c]\ny = x * w + b",
