@@ -1,4 +1,5 @@
-// Random graphs of tensor ops, with broadcasts and reductions at awkward sizes.
+// Random graphs of tensor ops: broadcasts and reductions at awkward sizes, and the index maps and
+// assignments that fusion must not reorder.
 
 #include <fmt/format.h>
 
@@ -13,11 +14,14 @@ namespace {
 // Each axis is the name of a dimension, or '1'.
 using Axes = std::string;
 
+constexpr std::uint64_t kMaxElements = 400'000;
+
 struct Node {
   std::string name;
   Scalar type = Scalar::F32;
   Axes axes;
   bool used = false;
+  bool is_variable = false;
 };
 
 std::optional<Axes> broadcast(Axes a, Axes b) {
@@ -44,7 +48,7 @@ class GraphGenerator {
     types_ = {random_.one_in(2) ? Scalar::F32 : random_.pick(kScalars), random_.pick(kScalars),
               Scalar::F32};
     add_input(types_.front(), axes);
-    for (std::uint32_t steps = 2 + random_.below(7); steps > 0; --steps) add_step();
+    for (std::uint32_t steps = 2 + random_.below(9); steps > 0; --steps) add_step();
 
     for (const Node& node : nodes_) {
       if (node.used && !random_.one_in(6)) continue;
@@ -68,16 +72,27 @@ class GraphGenerator {
     }
   }
 
+  std::uint64_t size_of_axis(char axis) const { return axis == '1' ? 1 : sizes_[axis - 'a']; }
+
+  bool fits(const Axes& a, const Axes& b) const {
+    const std::optional<Axes> both = broadcast(a, b);
+    std::uint64_t elements = 1;
+    for (const char axis : both.value_or("")) elements *= size_of_axis(axis);
+    return both && elements <= kMaxElements;
+  }
+
   std::size_t add_input(Scalar type, const Axes& axes) {
     const std::string name = fmt::format("x{}", nodes_.size());
     Extents shape;
-    for (const char axis : axes) shape.push_back(axis == '1' ? 1 : sizes_[axis - 'a']);
+    for (const char axis : axes) shape.push_back(size_of_axis(axis));
     // One NaN hides every other value of a sum, so most floats are ordinary.
     const char* values = is_float(type) && !random_.one_in(4) ? "random" : "noise";
-    declarations_ += fmt::format("in {}: {}{}\n", name, name_of(type), spell_axes(axes));
+    const bool is_variable = random_.one_in(5);
+    declarations_ += fmt::format("{} {}: {}{}\n", is_variable ? "inout" : "in", name, name_of(type),
+                                 spell_axes(axes));
     inputs_ += fmt::format("//! in {}{} = {}({})\n", name, spell_shape(shape), values,
                            random_seed(random_));
-    nodes_.push_back({name, type, axes});
+    nodes_.push_back({name, type, axes, false, is_variable});
     return nodes_.size() - 1;
   }
 
@@ -96,7 +111,7 @@ class GraphGenerator {
     if (random_.one_in(5)) return random_literal(random_, type);
     std::vector<std::size_t> fitting;
     for (std::size_t i = 0; i < nodes_.size(); ++i) {
-      if (nodes_[i].type == type && broadcast(axes, nodes_[i].axes)) fitting.push_back(i);
+      if (nodes_[i].type == type && fits(axes, nodes_[i].axes)) fitting.push_back(i);
     }
     if (fitting.empty() || random_.one_in(3)) {
       Axes fewer = axes.substr(random_.one_in(2) ? 0 : random_.below(axes.size() + 1));
@@ -139,8 +154,77 @@ class GraphGenerator {
     }
   }
 
+  // Rotates the axes, and reverses some of them.
+  void add_index_map(const Node& operand) {
+    const std::size_t rank = operand.axes.size();
+    const std::size_t turn = random_.below(rank);
+    Node result = {fmt::format("t{}", nodes_.size()), operand.type};
+    std::vector<std::string> domain;
+    std::vector<std::string> to;
+    std::vector<std::string> from(rank);
+    for (std::size_t i = 0; i < rank; ++i) {
+      const std::size_t source = (i + turn) % rank;
+      result.axes += operand.axes[source];
+      to.push_back(fmt::format("p{}", i));
+      domain.push_back(fmt::format("{}: {}", to[i], result.axes[i]));
+      from[source] = random_.one_in(3) ? fmt::format("{} - 1 - {}", result.axes[i], to[i]) : to[i];
+    }
+    declarations_ +=
+        fmt::format("temp {}: {}{}\n", result.name, name_of(result.type), spell_axes(result.axes));
+    steps_ += fmt::format("group ({}) {{ {}[{}] = {}[{}] }}\n", fmt::join(domain, ", "),
+                          result.name, fmt::join(to, ", "), operand.name, fmt::join(from, ", "));
+    nodes_.push_back(result);
+  }
+
+  // A statement that changes the variable in place.
+  std::string assignment(const Node& target) {
+    const std::size_t axis = random_.below(target.axes.size());
+    const char extent = target.axes[axis];
+    std::string head = target.name + "[";
+    for (std::size_t i = 0; i < axis; ++i) head += ":, ";
+    const char* const combine = target.type == Scalar::Bool ? "^" : "-";
+
+    switch (size_of_axis(extent) == 0 ? 0 : random_.below(6)) {
+      case 1: return fmt::format("{0}1..] = {0}..{1} - 1]", head, extent);
+      case 2: return fmt::format("{0}0] = {0}{1} - 1]", head, extent);
+      case 3: return fmt::format("{0} = {0} {1} {2}0..1]", target.name, combine, head);
+      case 4:
+        declarations_ += fmt::format("kernel k{0}(t: {1}{2}) {{ t.flat[global_id.x] {3}= {4} }}\n",
+                                     steps_.size(), name_of(target.type), spell_axes(target.axes),
+                                     combine, random_literal(random_, target.type));
+        return fmt::format("launch k{}({}) over {}", steps_.size(), target.name,
+                           fmt::join(target.axes, " * "));
+      case 5:
+        if (target.type == Scalar::Bool) break;
+        return fmt::format("{0} = {0} - sum({0}, axis={1}, keepdims=true)", target.name, axis);
+      default: break;
+    }
+    Axes axes = target.axes;
+    const std::string other = partner(target.type, axes);
+    return fmt::format("{0} = {1} {2} {0}", target.name, axes == target.axes ? other : target.name,
+                       combine);
+  }
+
+  // Prefers a variable that earlier steps have already read.
+  void add_assignment(const Node& operand) {
+    const auto earlier = std::find_if(nodes_.begin(), nodes_.end(), [&](const Node& node) {
+      return node.is_variable && !node.axes.empty() && !random_.one_in(3);
+    });
+    const std::size_t index = earlier - nodes_.begin();
+    if (index == nodes_.size()) {
+      nodes_.push_back({fmt::format("t{}", index), operand.type, operand.axes, false, true});
+      steps_ += fmt::format("var t{} = {}\n", index, operand.name);
+    }
+    nodes_[index].used = false;
+    const std::string statement = assignment(Node(nodes_[index]));
+    steps_ += random_.one_in(4) ? "repeat 2 {\n  " + statement + "\n}\n" : statement + "\n";
+  }
+
   void add_step() {
     const Node operand = use(random_.one_in(4) ? random_.below(nodes_.size()) : nodes_.size() - 1);
+    if (!operand.axes.empty() && random_.one_in(4)) {
+      return random_.one_in(3) ? add_index_map(operand) : add_assignment(operand);
+    }
     if (operand.type != Scalar::Bool && !operand.axes.empty() && random_.one_in(3)) {
       add_reduction(operand);
     } else {

@@ -4,43 +4,22 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <map>
-#include <set>
 
-#include "ir/program.h"
-#include "ir/uniformity.h"
 #include "testing/random/expressions.h"
 #include "testing/random/generate.h"
+#include "testing/random/kernel_writer.h"
 
-// The order in which a call's arguments are evaluated depends on the compiler, so no call here has
-// two arguments that draw random numbers.
 namespace vyre::testing {
 namespace {
 
-constexpr Scalar kIndex = Scalar::U32;
-constexpr std::uint32_t kWorkColumns = 20;  // Of a lane's row, for accesses at any index.
 constexpr std::size_t kMaxDepth = 4;
 constexpr std::array kAtomicTypes = {Scalar::U32, Scalar::I32, Scalar::U64, Scalar::I64};
 constexpr std::array kCommutative = {Op::AtomicAdd, Op::AtomicMin, Op::AtomicMax,
                                      Op::AtomicAnd, Op::AtomicOr,  Op::AtomicXor};
 
-struct Value {
-  std::string name;
-  Scalar type = kIndex;
-  Uniformity uniformity = Uniformity::Lane;
-  bool is_variable = false;
-  bool used = false;
-};
-
-struct Scope {
-  std::size_t first_value = 0;
-  Uniformity control = Uniformity::Workgroup;
-  bool is_loop = false;
-};
-
-class KernelGenerator {
+class KernelGenerator : KernelWriter {
  public:
-  explicit KernelGenerator(Random& random) : random_(random) {}
+  explicit KernelGenerator(Random& random) : KernelWriter(random) {}
 
   std::string generate() {
     choose_launch();
@@ -58,108 +37,6 @@ class KernelGenerator {
   }
 
  private:
-  void choose_launch() {
-    const Extent3 shapes[] = {{1, 1, 1},  {7, 1, 1},  {32, 1, 1}, {32, 1, 1},
-                              {33, 1, 1}, {64, 1, 1}, {64, 1, 1}, {96, 1, 1},
-                              {8, 4, 1},  {16, 6, 1}, {3, 5, 1},  {4, 4, 4}};
-    workgroup_ = random_.pick(shapes);
-    lanes_ = workgroup_[0] * workgroup_[1] * workgroup_[2];
-    allows_out_of_bounds_ = random_.one_in(5);
-    has_tail_ = workgroup_[2] == 1 && random_.one_in(3);
-    const std::uint32_t x = 1 + random_.below(has_tail_ ? 3 * workgroup_[0] : 3);
-    const std::uint32_t y =
-        has_tail_ && workgroup_[1] == 1 ? 1 : 1 + random_.below(has_tail_ ? 9 : 2);
-    if (has_tail_) {
-      slots_ = x * y;
-      slot_ = y == 1 && workgroup_[1] == 1 ? "global_id.x"
-                                           : fmt::format("global_id.x + {} * global_id.y", x);
-      launch_ = workgroup_[1] == 1 ? fmt::format("over {}", x) : fmt::format("over ({}, {})", x, y);
-      return;
-    }
-    const std::uint32_t z = random_.one_in(4) ? 2 : 1;
-    slots_ = x * y * z * lanes_;
-    slot_ = fmt::format("local_index + {} * (group_id.x + {} * (group_id.y + {} * group_id.z))",
-                        lanes_, x, y);
-    launch_ = fmt::format("grid({}, {}, {})", x, y, z);
-  }
-
-  std::string assemble() {
-    const std::uint32_t length = random_.pick({32, 37, 64, 101});
-    std::string inputs = allows_out_of_bounds_ ? "//! run --allow-oob\n" : "";
-    for (const Scalar type : input_types_) {
-      declarations_ += fmt::format("in x_{0}: {0}[n]\n", name_of(type));
-      inputs +=
-          fmt::format("//! in x_{}[{}] = noise({})\n", name_of(type), length, random_seed(random_));
-    }
-    for (const auto& [type, columns] : columns_) {
-      declarations_ += fmt::format("out y_{0}: {0}[{1}, {2}]\n", name_of(type), slots_, columns);
-    }
-    const std::string launch = fmt::format("launch k {}\n", launch_);
-    return fmt::format("{}\n{}kernel k workgroup({}) {{\n{}}}\n{}\n{}{}", declarations_, functions_,
-                       fmt::join(workgroup_, ", "), body_,
-                       random_.one_in(8) ? "repeat 2 {\n  " + launch + "}\n" : launch, inputs,
-                       scalar_inputs_);
-  }
-
-  // Text and values.
-
-  void line(const std::string& text) { body_.append(2 * scopes_.size(), ' ').append(text + "\n"); }
-  std::string fresh(std::string_view stem) { return fmt::format("{}{}", stem, names_++); }
-  Scalar any_type() { return random_.pick(types_); }
-  Uniformity control() const { return std::max(scopes_.back().control, after_return_); }
-
-  Value define(Scalar type, Uniformity uniformity, const std::string& expression) {
-    values_.push_back({fresh("v"), type, uniformity});
-    line(fmt::format("let {}: {} = {}", values_.back().name, name_of(type), expression));
-    return values_.back();
-  }
-
-  // A recent value of this type that varies no more than `limit`, or else a literal.
-  Value value(Scalar type, Uniformity limit = Uniformity::Lane) {
-    if (!random_.one_in(6)) {
-      for (int pass = 0; pass < 2; ++pass) {
-        for (auto it = values_.rbegin(); it != values_.rend(); ++it) {
-          if (it->type != type || it->uniformity > limit) continue;
-          if (pass == 0 && !random_.one_in(it->used ? 4 : 2)) continue;
-          it->used = true;
-          return *it;
-        }
-      }
-      if (limit == Uniformity::Lane) return load(type);
-    }
-    return {random_literal(random_, type), type, Uniformity::Workgroup};
-  }
-
-  // In bounds, unless the run allows otherwise.
-  Value index(const std::string& extent, std::uint32_t width = 1) {
-    Value result = value(kIndex);
-    if (allows_out_of_bounds_ && random_.one_in(2)) {
-      if (!random_.one_in(3)) result.name = fmt::format("{} % ({} + 3)", result.name, extent);
-    } else if (width == 1) {
-      result.name = fmt::format("{} % {}", result.name, extent);
-    } else if (random_.one_in(2)) {
-      result.name = fmt::format("{0} % ({1} / {2}) * {2}", result.name, extent, width);
-    } else {
-      result.name = fmt::format("{} % ({} - {})", result.name, extent, width - 1);
-    }
-    return result;
-  }
-
-  std::string output(Scalar type) {
-    columns_.try_emplace(type, kWorkColumns);
-    return fmt::format("y_{}", name_of(type));
-  }
-
-  // Stores what nothing has used, and some of the rest, so that a wrong value shows.
-  void keep_values() {
-    for (std::size_t i = scopes_.back().first_value; i < values_.size(); ++i) {
-      const Value& kept = values_[i];
-      if (kept.used && !kept.is_variable && !random_.one_in(4)) continue;
-      const std::string buffer = output(kept.type);
-      line(fmt::format("{}[slot, {}] = {}", buffer, columns_[kept.type]++, kept.name));
-    }
-  }
-
   // Arithmetic.
 
   void arithmetic() {
@@ -185,6 +62,44 @@ class KernelGenerator {
     const Uniformity of_lanes = id == Builtin::SubgroupId ? Uniformity::Subgroup : Uniformity::Lane;
     define(kIndex, of_group ? Uniformity::Workgroup : of_lanes,
            std::string(kBuiltinSpellings[static_cast<std::size_t>(id)]));
+  }
+
+  // Sums and quotients of ids are what a compiler proves ranges and strides of.
+  Value index_arithmetic() {
+    if (random_.one_in(2)) builtin();
+    Value result = random_.one_in(3) ? Value{"slot"} : value(kIndex);
+    for (std::uint32_t i = 1 + random_.below(3); i > 0; --i) {
+      const char* op = random_.pick(
+          {"add", "add", "sub", "mul", "div", "rem", "shr", "shl", "and", "or", "min", "max"});
+      const char* other = random_.pick(
+          {"1", "1", "2", "3", "4", "31", "32", "33", "100", "n", "0xfffffff0", "lane_id"});
+      result = define(kIndex, Uniformity::Lane, fmt::format("{}({}, {})", op, result.name, other));
+    }
+    return result;
+  }
+
+  // The first guards make the load safe, and the others nearly do.
+  void guarded_load() {
+    constexpr std::array kGuards = {"{0} < n",     "{0} < 32",    "!({0} >= n)",   "{0} <= n",
+                                    "{0} + 1 < n", "{0} - 1 < n", "i32({0}) < 32", "{0} / 2 < n"};
+    const std::string at = index_arithmetic().name;
+    const char* guard = kGuards[random_.below(allows_out_of_bounds_ ? kGuards.size() : 3)];
+    const Scalar type = any_type();
+    const std::string name = fresh("m");
+    values_.push_back({name, type, Uniformity::Lane, true});
+    line(fmt::format("var {}: {}", name, name_of(type)));
+    line(fmt::format("if {} {{ {} = {}[{}] }}", fmt::format(fmt::runtime(guard), at), name,
+                     input(type), at));
+  }
+
+  // Neighbouring lanes write neighbouring elements, of a buffer that may need no fill.
+  void dense_store() {
+    const Value stored = value(any_type());
+    const std::string buffer = fresh("z");
+    declarations_ += fmt::format("out {}: {}[{}]\n", buffer, name_of(stored.type), slots_);
+    const bool is_shifted = allows_out_of_bounds_ && random_.one_in(2);
+    line(fmt::format("{}[slot{}] = {}", buffer, is_shifted ? random_.pick({" + 1", " - 1"}) : "",
+                     stored.name));
   }
 
   void call_function() {
@@ -213,25 +128,12 @@ class KernelGenerator {
 
   // Memory.
 
-  std::string input(Scalar type) {
-    input_types_.insert(type);
-    return fmt::format("x_{}", name_of(type));
-  }
-
-  Value load(Scalar type) {
-    // A lane's own element, or its neighbour's, is what back ends turn into vector loads.
-    Value at = {fmt::format("(slot + {}) % n", random_.below(40))};
-    if (values_.size() > types_.size() && random_.one_in(2)) at = index("n");
-    return define(type, has_tail_ ? Uniformity::Lane : at.uniformity,
-                  fmt::format("{}[{}]", input(type), at.name));
-  }
-
   void load_constant() {
     const Scalar type = any_type();
     const std::string name = fresh("c");
     if (random_.one_in(2)) {
       declarations_ += fmt::format("in {}: {}\n", name, name_of(type));
-      scalar_inputs_ += fmt::format("//! in {} = noise({})\n", name, random_seed(random_));
+      other_inputs_ += fmt::format("//! in {} = noise({})\n", name, random_seed(random_));
       define(type, has_tail_ ? Uniformity::Lane : Uniformity::Workgroup, name);
       return;
     }
@@ -313,7 +215,7 @@ class KernelGenerator {
     declarations_ += fmt::format("temp {}: {}[{}]\n", buffer, name_of(sent.type), slots_);
     line(fmt::format("{}[slot] = {}", buffer, sent.name));
     line("grid_barrier()");
-    read(sent.type, buffer + "[", std::to_string(slots_), 1);
+    read(sent.type, buffer + "[", slots_, 1);
   }
 
   void subgroup_op() {
@@ -467,7 +369,7 @@ class KernelGenerator {
   void statement() {
     const bool may_nest = scopes_.size() < kMaxDepth && budget_ > 0;
     const bool together = control() <= Uniformity::Workgroup;
-    switch (random_.below(36)) {
+    switch (random_.below(40)) {
       case 0: return builtin();
       case 1: return random_.one_in(2) ? call_function() : report();
       case 2: return load_constant();
@@ -493,6 +395,9 @@ class KernelGenerator {
       case 18:
       case 19:
       case 20: return jump();
+      case 21:
+      case 22: return guarded_load();
+      case 23: return dense_store();
       default: break;
     }
     arithmetic();
@@ -502,30 +407,8 @@ class KernelGenerator {
     for (; count > 0; --count, --budget_) statement();
   }
 
-  Random& random_;
-  Extent3 workgroup_{};
-  std::uint32_t lanes_ = 0;
-  std::uint32_t slots_ = 0;  // The lanes of the launch, without its tail.
-  bool has_tail_ = false;
-  bool allows_out_of_bounds_ = false;
-  std::string slot_;
-  std::string launch_;
-
-  std::vector<Scalar> types_;
-  std::vector<Value> values_;
-  std::vector<Scope> scopes_;
-  Uniformity after_return_ = Uniformity::Workgroup;
-  bool has_returned_ = false;
   int budget_ = 40;  // Of statements, after which no more scopes open.
   int library_budget_ = 1;
-  int names_ = 0;
-
-  std::set<Scalar> input_types_;
-  std::map<Scalar, std::uint32_t> columns_;
-  std::string declarations_;
-  std::string functions_;
-  std::string body_;
-  std::string scalar_inputs_;
 };
 
 }  // namespace

@@ -91,7 +91,8 @@ class Shrinker {
     if (lines_[at].ends_with('{')) return simplify_scope(at);
     if (accept(without(at, at + 1))) return;
     if (words.size() < 3) return;
-    if (words[0] == "in" || words[0] == "out") return remove_buffer(words[1]);
+    if (words[0] == "in" || words[0] == "out" || words[0] == "inout")
+      return remove_buffer(words[1]);
     if (words[0] == "let" || words[0] == "var") simplify_definition(at, words[1], words[2]);
   }
 
