@@ -13,6 +13,9 @@ namespace {
 
 // A scope of arithmetic up to this long costs less to run for no lane than to branch around.
 constexpr std::uint32_t kLongestUnskippedScope = 12;
+// So many variables stay in registers between barriers. Any more live in the gang's frame, which
+// keeps the code for each barrier short.
+constexpr std::size_t kMostParkedVariables = 32;
 
 class BodyEmitter {
  public:
@@ -43,6 +46,13 @@ class BodyEmitter {
   struct SavedMask {
     Value value;
     std::optional<Cell> cell;
+  };
+
+  // A variable that is moved to the gang's frame at each barrier, and back after it.
+  struct Parked {
+    Cell cell;
+    Cell in_frame;
+    std::size_t depth = 0;  // Of the scope that declares it.
   };
 
   // An open If, For or Loop.
@@ -118,10 +128,7 @@ class BodyEmitter {
       case Op::Break:
       case Op::Continue:
       case Op::Return: leave(inst.op); break;
-      case Op::Barrier:
-        context_.barrier();
-        mask_ = context_.mask;  // Every lane reaches a barrier, whether or not the plan can tell.
-        break;
+      case Op::Barrier: barrier(); break;
       default: define(id, {pure(id, inst)}); break;
     }
   }
@@ -171,8 +178,23 @@ class BodyEmitter {
   void declare(ValueId id, const Inst& inst) {
     held_[id].declared_under = mask_;
     for (const Value& first : elements_as(id, operand(inst, 0))) {
-      out_.store(first, held_[id].cells.emplace_back(new_cell(id, first.type)));
+      Cell cell = new_cell(id, first.type);
+      if (plan_[id].crosses_barrier && parked_.size() < kMostParkedVariables) {
+        cell = parked_.emplace_back(Parked{out_.stack_cell(first.type), cell, open_.size()}).cell;
+      }
+      out_.store(first, held_[id].cells.emplace_back(cell));
     }
+  }
+
+  void forget_scope_variables() {
+    while (!parked_.empty() && parked_.back().depth == open_.size()) parked_.pop_back();
+  }
+
+  void barrier() {
+    for (const Parked& each : parked_) out_.store(out_.load(each.cell), each.in_frame);
+    context_.barrier();
+    for (const Parked& each : parked_) out_.store(out_.load(each.in_frame), each.cell);
+    mask_ = context_.mask;  // Every lane reaches a barrier, whether or not the plan can tell.
   }
 
   void assign(ValueId variable, ValueId source) {
@@ -292,6 +314,7 @@ class BodyEmitter {
   }
 
   void begin_else(ValueId id) {
+    forget_scope_variables();
     Construct& construct = open_.back();
     end_if_scope(construct);
     construct.scope_end = out_.label("end_else");
@@ -357,6 +380,7 @@ class BodyEmitter {
   }
 
   void end_construct() {
+    forget_scope_variables();
     const Construct construct = open_.back();
     open_.pop_back();
     const ValuePlan& plan = plan_[construct.id];
@@ -410,6 +434,7 @@ class BodyEmitter {
   const GangContext& context_;
   Table<ValueId, Held> held_;
   std::vector<Construct> open_;
+  std::vector<Parked> parked_;
   Value mask_;
 };
 
