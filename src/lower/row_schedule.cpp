@@ -39,7 +39,7 @@ class RowScheduler {
       if (length <= capacity()) return in_registers(length);
       return suits_passes(length) ? in_passes(length) : in_blocks();
     }
-    if (longest_row_ <= kReductionBlock) {
+    if (longest_row_ <= capacity()) {
       return in_registers(static_cast<std::uint32_t>(longest_row_));
     }
     const auto not_short = [&] {
@@ -81,7 +81,8 @@ class RowScheduler {
     if (interleaved_) return std::bit_ceil(divide_up(length, kBlockPointsPerLane));
     const std::uint32_t run_bytes = width * std::max(1U, plan_.consecutive_element_size());
     // A lane with a single element would spend its time on what the row needs only once.
-    const std::uint32_t for_sectors = std::min(kSectorBytes / run_bytes, length / std::max(width, 2U));
+    const std::uint32_t for_sectors =
+        std::min(kSectorBytes / run_bytes, length / std::max(width, 2U));
     const std::uint32_t for_registers = divide_up(length, std::max(kPointsPerLane, width));
     return std::min(kSubgroupSize, std::bit_ceil(std::max(for_sectors, for_registers)));
   }
