@@ -7,8 +7,8 @@
 
 #include "ir/reduction.h"
 #include "lower/group_split.h"
-#include "lower/simd_schedule.h"
 #include "lower/row_kernels.h"
+#include "lower/simd_schedule.h"
 
 namespace vyre {
 namespace {
@@ -65,11 +65,10 @@ class Accumulator {
     b_.when(b_.builtin(Builtin::LocalIdX) == 0, [&] { block_sums_->store({number}, sum); });
   }
 
-  // `count` is the length of the row.
+  // After a barrier. `count` is the length of the row.
   Val result(Val count) const {
     if (!is_ordered()) return value_of(subgroup_fold(key_combiner(), running_->get()));
     if (!block_sums_) return fold_block(count);
-    b_.barrier();
     const Val blocks = (count + (kReductionBlock - 1)) / kReductionBlock;
     std::vector<Val> sums;
     for (std::uint32_t first = 0; first < blocks_; first += kSubgroupSize) {
@@ -287,8 +286,9 @@ class RowKernel {
     } else {
       sweep(row, collect);
     }
-    // The last pass may give a position to another lane than the one that kept its values.
-    if (!kept_.empty()) b_.barrier();
+    // The last pass may give a position to another lane than the one that loaded it, or kept its
+    // values. In a workgroup of one subgroup this costs nothing.
+    b_.barrier();
 
     std::vector<Val> results;
     results.reserve(stage.size());

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cfenv>
+#include <set>
 #include <utility>
 
 #include "driver/cache.h"
@@ -55,16 +56,32 @@ double estimate_work(const Kernel& kernel) {
   return work * gangs;
 }
 
+// The kernels that are launched whichever way the Program's branches go.
+void find_certain_kernels(const Steps& steps, std::set<KernelId>& kernels) {
+  for (const Step& step : steps) {
+    if (const auto* launch = std::get_if<Launch>(&step.action)) kernels.insert(launch->kernel);
+    if (const auto* loop = std::get_if<Repeat>(&step.action))
+      find_certain_kernels(loop->body, kernels);
+  }
+}
+
 class CpuExecutor final : public Executor {
  public:
-  CpuExecutor(const Program& program, const llvm::Module& module, const Bytes& object,
+  using Compiler = std::function<Bytes(const std::string& text)>;
+
+  // Schedules for free dimensions make many kernels, of which a run needs few. So those under a
+  // Branch are compiled when they are first launched.
+  CpuExecutor(const Program& program, const DeviceProfile& profile, Compiler compiler,
               ThreadPool& pool)
-      : image_(object), pool_(pool), scratch_(pool.size()) {
-    for (const KernelId id : program.kernels.ids()) {
-      const llvm::Entry& entry = module.entries[id];
-      kernels_.add({reinterpret_cast<llvm::EntryFunction*>(image_.function(entry.symbol)),
-                    entry.scratch_bytes, estimate_work(program.kernels[id])});
-    }
+      : program_(program),
+        profile_(profile),
+        compiler_(std::move(compiler)),
+        pool_(pool),
+        kernels_(program.kernels.size()),
+        scratch_(pool.size()) {
+    std::set<KernelId> certain;
+    find_certain_kernels(program.steps, certain);
+    if (!certain.empty()) compile(std::vector(certain.begin(), certain.end()));
   }
 
   void allocate(Slot slot, std::size_t size) override { hold(slot, {Bytes::zeros(size), true}); }
@@ -94,6 +111,7 @@ class CpuExecutor final : public Executor {
   }
 
   void launch(const Dispatch& dispatch) override {
+    if (kernels_[dispatch.kernel].entry == nullptr) compile({&dispatch.kernel, 1});
     const Compiled& kernel = kernels_[dispatch.kernel];
     const Extent3& grid = dispatch.grid;
     buffers_.clear();
@@ -122,15 +140,25 @@ class CpuExecutor final : public Executor {
 
  private:
   struct Compiled {
-    llvm::EntryFunction* entry;
-    std::uint64_t scratch_bytes;
-    double work;
+    llvm::EntryFunction* entry = nullptr;
+    std::uint64_t scratch_bytes = 0;
+    double work = 0;
   };
 
   struct Block {
     Bytes bytes;
     bool is_zero = false;  // Fresh pages are, and need not be touched to fill them.
   };
+
+  void compile(std::span<const KernelId> ids) {
+    const llvm::Module module = llvm::emit(program_, profile_, ids);
+    const Image& image = images_.emplace_back(compiler_(module.text));
+    for (const llvm::Entry& entry : module.entries) {
+      kernels_[entry.kernel] = {
+          reinterpret_cast<llvm::EntryFunction*>(image.function(entry.symbol)), entry.scratch_bytes,
+          estimate_work(program_.kernels[entry.kernel])};
+    }
+  }
 
   void hold(Slot slot, Block block) {
     if (!blocks_.contains(slot)) blocks_.resize(index_of(slot) + 1);
@@ -157,8 +185,11 @@ class CpuExecutor final : public Executor {
     }
   }
 
-  Image image_;
+  const Program& program_;
+  const DeviceProfile& profile_;
+  Compiler compiler_;
   ThreadPool& pool_;
+  std::vector<Image> images_;
   Table<KernelId, Compiled> kernels_;
   Table<Slot, Block> blocks_;
   std::vector<Bytes> scratch_;  // For each thread.
@@ -183,17 +214,17 @@ class CpuDevice final : public Device {
   Target target() const override { return llvm::kTarget; }
 
   std::unique_ptr<Executor> load(const Program& program) override {
-    const llvm::Module module = llvm::emit(program, profile_);
-    const auto compile = [&] { return compile_object(module.text, host_.machine); };
-    const Bytes object =
-        host_.identity.empty()
-            ? compile()
-            : cached({"cpu", library_.stamp, host_.identity, host_.machine.features, module.text},
-                     compile);
-    return std::make_unique<CpuExecutor>(program, module, object, pool_);
+    const auto compiler = [this](const std::string& text) { return object_for(text); };
+    return std::make_unique<CpuExecutor>(program, profile_, compiler, pool_);
   }
 
  private:
+  Bytes object_for(const std::string& text) const {
+    const auto compile = [&] { return compile_object(text, host_.machine); };
+    if (host_.identity.empty()) return compile();
+    return cached({"cpu", library_.stamp, host_.identity, host_.machine.features, text}, compile);
+  }
+
   LlvmLibrary library_;
   Host host_;
   DeviceInfo info_;

@@ -279,19 +279,26 @@ std::string quoted(std::string_view name) {
 }  // namespace
 
 Module emit(const Program& program, const DeviceProfile& profile) {
+  std::vector<KernelId> all;
+  for (const KernelId id : program.kernels.ids()) all.push_back(id);
+  return emit(program, profile, all);
+}
+
+Module emit(const Program& program, const DeviceProfile& profile, std::span<const KernelId> only) {
   Module module;
   std::set<std::string> declarations;
-  for (const Kernel& kernel : program.kernels) {
+  for (const KernelId id : only) {
+    const Kernel& kernel = program.kernels[id];
     KernelEmitter emitter(kernel, profile, declarations);
     const std::string body = emitter.body();
     // The prefix keeps a kernel called memcpy or fmaf apart from the one that LLVM may call.
-    const Entry entry{.symbol = "vyre_" + kernel.name, .scratch_bytes = emitter.scratch_bytes()};
+    const Entry entry{id, "vyre_" + kernel.name, emitter.scratch_bytes()};
     module.text += fmt::format(
         "; {} bytes of scratch\n"
         "define void @{}(ptr %buffers, ptr %words, ptr noalias align 64 %scratch, i32 %x_begin, "
         "i32 %x_end, i32 %y, i32 %z) #0 {{\n{}}}\n\n",
         entry.scratch_bytes, quoted(entry.symbol), body);
-    module.entries.add(entry);
+    module.entries.push_back(entry);
   }
   for (const std::string& declaration : declarations) module.text += declaration;
   module.text += "\nattributes #0 = { nounwind \"no-jump-tables\"=\"true\" }\n";

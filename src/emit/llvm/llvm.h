@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -22,16 +23,18 @@ using EntryFunction = void(std::byte* const* buffers, const std::uint32_t* words
                            std::uint32_t y, std::uint32_t z);
 
 struct Entry {
+  KernelId kernel{};
   std::string symbol;  // Of an EntryFunction.
   std::uint64_t scratch_bytes = 0;
 };
 
 struct Module {
   std::string text;
-  Table<KernelId, Entry> entries;
+  std::vector<Entry> entries;
 };
 
 // Streaming stores bypass the caches in buffers of over half the profile's cache_bytes.
 Module emit(const Program& program, const DeviceProfile& profile);
+Module emit(const Program& program, const DeviceProfile& profile, std::span<const KernelId> only);
 
 }  // namespace vyre::llvm
