@@ -199,6 +199,7 @@ Dim operator-(const Dim& a, const Dim& b) { return a + b * -1; }
 
 Dim operator*(const Dim& a, const Dim& b) {
   std::vector<Dim::Term> terms;
+  terms.reserve((a.terms_.size() + 1) * (b.terms_.size() + 1) - 1);
   for (const Dim::Term& right : b.terms_) {
     terms.push_back({checked_mul(a.offset_, right.coefficient), right.factors});
   }

@@ -133,8 +133,8 @@ std::vector<DeviceInfo> list() {
   } catch (const Error&) {
     return {};
   }
-  std::vector<DeviceInfo> devices;
-  for (std::uint32_t index = 0; index < gpu_count(); ++index) devices.push_back(Gpu(index).info());
+  std::vector<DeviceInfo> devices(gpu_count());
+  for (std::uint32_t index = 0; index < devices.size(); ++index) devices[index] = Gpu(index).info();
   return devices;
 }
 
