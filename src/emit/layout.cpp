@@ -6,6 +6,7 @@
 #include "emit/spirv/spirv.h"
 #include "ir/execute.h"
 #include "ir/launch_plan.h"
+#include "ir/producers.h"
 #include "support/overloaded.h"
 
 namespace vyre {
@@ -160,6 +161,9 @@ class LayoutWriter {
                             },
                             [](const auto&) { internal_error("a layout needs legal form"); }},
                  step.action);
+      if (const auto found = producers_.find(&step); found != producers_.end()) {
+        describe(found->second, item);
+      }
     }
     return list;
   }
@@ -226,7 +230,15 @@ class LayoutWriter {
     }
   }
 
+  void describe(const Producer& producer, Json& item) const {
+    for (const Producer::Length& length : producer.lengths) {
+      item["decides"].push_back(length.dimension->name);
+    }
+    item["restore"] = names(producer.written);
+  }
+
   const Program& program_;
+  std::unordered_map<const Step*, Producer> producers_ = find_producers(program_);
 };
 
 }  // namespace

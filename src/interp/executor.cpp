@@ -45,6 +45,10 @@ class Interpreter final : public Executor {
   }
 
   void begin_step(const Step& step, const DimValues& dims) override {
+    const std::atomic<bool>* interrupt = journal_->options.interrupt;
+    if (std::holds_alternative<Repeat>(step.action) && interrupt != nullptr && *interrupt) {
+      throw check_failed("this repeat was interrupted");
+    }
     step_ = &step;
     dims_ = &dims;
   }

@@ -10,6 +10,7 @@
 #include "ir/buffer_store.h"
 #include "ir/launch_plan.h"
 #include "ir/located.h"
+#include "ir/producers.h"
 #include "support/overloaded.h"
 
 namespace vyre {
@@ -38,19 +39,6 @@ void sort_faults(const Program& program, std::vector<Fault>& faults) {
                faults.end());
 }
 
-// A length that the run decides.
-struct Length {
-  const Dimension* dimension = nullptr;
-  std::vector<BufferId> sized;  // The buffers whose shapes depend on it.
-  std::uint32_t room = 0;       // What its producer was last given.
-};
-
-// A step that decides lengths. It is a launch, or the loop that grid barriers made of one.
-struct Producer {
-  std::vector<Length*> lengths;
-  std::map<BufferId, Usage> uses;
-};
-
 class Run {
  public:
   Run(const Program& program, const Tensors& inputs, DimValues dims, Executor& executor,
@@ -61,8 +49,6 @@ class Run {
         dims_(std::move(dims)),
         store_(program, inputs, dims_, executor) {
     for (const NamedTensor& input : inputs) input_bytes_ += input.tensor.data.size();
-    find_lengths();
-    if (!lengths_.empty()) find_producers(program.steps, nullptr);
   }
 
   RunResult complete() {
@@ -87,64 +73,17 @@ class Run {
     std::optional<std::vector<std::uint32_t>> words;
   };
 
-  void find_lengths() {
-    for (const Dimension& dimension : program_.dimensions) {
-      if (!dimension.length) continue;
-      Length& length = lengths_[*dimension.length];
-      length.dimension = &dimension;
-      for (const BufferId id : program_.buffers.ids()) {
-        if (mentions(program_.buffers[id].type.shape, dimension.name)) length.sized.push_back(id);
-      }
-    }
-  }
+  using Length = Producer::Length;
 
-  // A launch that fills rows as it counts them is rerun together with the loop around it.
-  void find_producers(const Steps& steps, const Step* loop) {
-    for (const Step& step : steps) {
-      if (const auto* repeat = std::get_if<Repeat>(&step.action)) {
-        find_producers(repeat->body, loop != nullptr ? loop : &step);
-      } else if (const auto* branch = std::get_if<Branch>(&step.action)) {
-        find_producers(branch->if_less, loop);
-        find_producers(branch->otherwise, loop);
-      } else {
-        add_producer(step, loop);
-      }
-    }
-  }
-
-  void add_producer(const Step& step, const Step* loop) {
-    Producer producer;
-    for_each_use(program_, step, [&](BufferId id, Usage usage) {
-      producer.uses[id].written |= usage.written;
-      const auto found = lengths_.find(id);
-      if (usage.written && found != lengths_.end()) producer.lengths.push_back(&found->second);
-    });
-    if (producer.lengths.empty()) return;
-    const bool fills = std::any_of(producer.lengths.begin(), producer.lengths.end(),
-                                   [&](const Length* l) { return fills_rows(producer, *l); });
-    if (!fills || loop == nullptr) {
-      producers_.emplace(&step, std::move(producer));
-      return;
-    }
-    for_each_step(std::get<Repeat>(loop->action).body, [&](const Step& inner) {
-      for_each_use(program_, inner,
-                   [&](BufferId id, Usage usage) { producer.uses[id].written |= usage.written; });
-    });
-    producers_.emplace(loop, std::move(producer));
-  }
-
-  static bool fills_rows(const Producer& producer, const Length& length) {
-    return std::any_of(length.sized.begin(), length.sized.end(),
-                       [&](BufferId id) { return producer.uses.contains(id); });
-  }
-
-  void set_length(const Length& length, std::uint32_t value) {
-    dims_[length.dimension->name] = value;
+  void set_length(const Dimension& dimension, std::uint32_t value) {
+    dims_[dimension.name] = value;
     sizes_.clear();
   }
 
   void clear_lengths() {
-    for (const auto& [buffer, length] : lengths_) set_length(length, 0);
+    for (const Dimension& dimension : program_.dimensions) {
+      if (dimension.length) set_length(dimension, 0);
+    }
   }
 
   void run_all(bool restore_inouts) {
@@ -172,7 +111,7 @@ class Run {
                             executor_.run_group(group, slots_);
                           },
                           [&](const Launch& launch) { dispatch(step, launch); },
-                          [&](const Repeat& repeat) { loop(repeat); },
+                          [&](const Repeat& repeat) { loop(step, repeat); },
                           [&](const Branch& branch) {
                             const Dim lead = (branch.left - branch.right).substitute(dims_);
                             run(lead.offset() < 0 ? branch.if_less : branch.otherwise);
@@ -212,10 +151,12 @@ class Run {
     executor_.launch({launch.kernel, slots_, *sizes.words, sizes.grid});
   }
 
-  void loop(const Repeat& repeat) {
+  // Each round is announced, so that one that launches nothing can still be interrupted.
+  void loop(const Step& step, const Repeat& repeat) {
     const std::uint32_t count = repeat.count.evaluate(dims_);
     if (repeat.until_unchanged.empty()) {
       for (std::uint32_t round = 0; round < count && !repeat.body.empty(); ++round) {
+        executor_.begin_step(step, dims_);
         run(repeat.body);
       }
       return;
@@ -227,6 +168,7 @@ class Run {
       before.push_back(Bytes::copy_of(store_.read(id).span()));
     }
     for (std::uint32_t round = 0; round < count; ++round) {
+      executor_.begin_step(step, dims_);
       run(repeat.body);
       if (!update(repeat.until_unchanged, before)) return;
     }
@@ -251,10 +193,9 @@ class Run {
   // The most rows that fit in `bytes` in every buffer that the producer fills.
   std::uint64_t rows_within(const Producer& producer, const Length& length, std::uint64_t bytes) {
     DimValues one_row = dims_;
-    for (const Length* each : producer.lengths) one_row[each->dimension->name] = 1;
+    for (const Length& each : producer.lengths) one_row[each.dimension->name] = 1;
     std::uint64_t rows = kMaxElements;
-    for (const BufferId id : length.sized) {
-      if (!producer.uses.contains(id)) continue;
+    for (const BufferId id : length.rows) {
       const Buffer& buffer = program_.buffers[id];
       const std::uint64_t row = std::max<std::uint64_t>(byte_size(buffer, one_row), 1);
       rows = std::min({rows, bytes / row, kMaxElements * size_of(buffer.type.element) / row});
@@ -268,15 +209,13 @@ class Run {
     // Little beside the inputs, yet enough that sparse results take one attempt.
     const std::uint64_t first_bytes = std::min(std::max<std::uint64_t>(input_bytes_ / 16, 1 << 16),
                                                options_.max_output_bytes.value_or(~0ULL));
-    bool may_rerun = false;
-    for (Length* length : producer.lengths) {
-      may_rerun |= fills_rows(producer, *length);
-      if (length->room > 0) continue;
-      length->room = static_cast<std::uint32_t>(rows_within(producer, *length, first_bytes));
+    for (const Length& length : producer.lengths) {
+      std::uint32_t& room = rooms_[length.dimension];
+      if (room == 0) room = static_cast<std::uint32_t>(rows_within(producer, length, first_bytes));
     }
     std::map<BufferId, bool> was_in_use;
-    for (const auto& [id, usage] : producer.uses) {
-      if (!may_rerun || !usage.written || id == program_.status) continue;
+    for (const BufferId id : producer.written) {
+      if (id == program_.status) continue;
       was_in_use[id] = store_.is_in_use(id);
       if (store_.is_in_use(id)) store_.save(id);
     }
@@ -288,22 +227,25 @@ class Run {
 
   // False if a length needs more room, which it then has.
   bool attempt(const Step& step, const Producer& producer, std::uint32_t attempts) {
-    for (const Length* length : producer.lengths) {
-      set_length(*length, length->room);
-      for (const BufferId id : length->sized) store_.reset(id);
+    for (const Length& length : producer.lengths) {
+      set_length(*length.dimension, rooms_[length.dimension]);
+      for (const BufferId id : program_.buffers.ids()) {
+        if (mentions(program_.buffers[id].type.shape, length.dimension->name)) store_.reset(id);
+      }
     }
     executor_.begin_attempt();
     perform(step);
     bool fits = true;
-    for (Length* length : producer.lengths) {
-      const std::uint32_t count = word_at(store_.read(*length->dimension->length), 0);
-      set_length(*length, count);
-      if (count <= length->room) continue;
+    for (const Length& length : producer.lengths) {
+      const std::uint32_t count = word_at(store_.read(*length.dimension->length), 0);
+      std::uint32_t& room = rooms_[length.dimension];
+      set_length(*length.dimension, count);
+      if (count <= room) continue;
       fits = false;
       // A kernel that stops counting when it is full asks for only a little more each time.
       const std::uint64_t doubled =
-          std::min(std::uint64_t{length->room} * 2, rows_within(producer, *length, ~0ULL));
-      length->room = std::max(count, attempts == 1 ? 0 : static_cast<std::uint32_t>(doubled));
+          std::min(std::uint64_t{room} * 2, rows_within(producer, length, ~0ULL));
+      room = std::max(count, attempts == 1 ? 0 : static_cast<std::uint32_t>(doubled));
     }
     executor_.end_attempt(fits);
     check_output_size(false);
@@ -319,7 +261,7 @@ class Run {
         total +=
             located(program_, buffer.origin, [&] { return output_layout(buffer, dims_); }).size;
       } catch (const Error&) {
-        if (complete || lengths_.empty()) throw;
+        if (complete || producers_.empty()) throw;
       }
     }
     if (total <= options_.max_output_bytes.value_or(total)) return;
@@ -373,8 +315,8 @@ class Run {
   std::vector<BufferId> outputs_ = outputs_of(program_);
   std::uint64_t input_bytes_ = 0;
 
-  std::map<BufferId, Length> lengths_;  // By the buffer that each is stored in.
-  std::unordered_map<const Step*, Producer> producers_;
+  std::unordered_map<const Step*, Producer> producers_ = find_producers(program_);
+  std::map<const Dimension*, std::uint32_t> rooms_;  // What each length was last given.
   std::unordered_map<const Launch*, Sizes> sizes_;
   std::vector<Slot> slots_;
   std::vector<Fault> faults_;
