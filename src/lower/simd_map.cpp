@@ -5,10 +5,15 @@ namespace vyre {
 namespace {
 
 constexpr std::uint32_t kPointsPerWorkgroup = 4096;
-// In shorter lines, idle lanes cost more than working out each lane's coordinates.
-constexpr std::int64_t kShortestLine = kSubgroupSize / 2;
 // In shorter stretches, a second partial vector costs more than unaligned accesses.
 constexpr std::uint32_t kShortestAlignedStretch = 16 * kSubgroupSize;
+
+// In short lines, idle lanes cost more than working out each lane's coordinates and gathering.
+bool is_worth_sweeping_by_lines(const GroupPlan& plan) {
+  constexpr std::size_t kCostOfGather = 16;
+  const std::int64_t shortest = cost_of(plan.body()) < kCostOfGather ? 5 : kSubgroupSize / 2;
+  return plan.extents().back().constant().value_or(shortest) >= shortest;
+}
 
 }  // namespace
 
@@ -85,7 +90,7 @@ Steps schedule_simd_map(Scheduler& scheduler, const GroupPlan& plan) {
   const Function& body = plan.body();
   const bool is_cheap = plan.is_unrollable() && !body.contains(Op::For) && !body.contains(Op::Loop);
   const std::uint32_t length = is_cheap ? kPointsPerWorkgroup : kSubgroupSize;
-  const bool by_lines = plan.extents().back().constant().value_or(kShortestLine) >= kShortestLine;
+  const bool by_lines = is_worth_sweeping_by_lines(plan);
   const Shape extents = by_lines ? plan.extents() : Shape{element_count(plan.extents())};
 
   Builder b(body);

@@ -66,7 +66,7 @@ Value MemoryEmitter::address_of(const Placement& memory, const Value& index) {
 }
 
 Value MemoryEmitter::indices(const GangAccess& access) {
-  const Value index = access.index.vector(out_);
+  Value index = access.index.vector(out_);
   if (!access.memory.is_per_lane) return index;
   return out_.binary("add", out_.binary("mul", index, kGangLanes), constant(counting()));
 }

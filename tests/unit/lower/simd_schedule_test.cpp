@@ -62,7 +62,7 @@ constexpr Sizes kRowSizes = {{3, 0},    {0, 5},    {5, 1},    {37, 3},  {9, 24},
 
 TEST_CASE("SIMD maps cover every point once") {
   check_schedule("in x: f32[r, c]\nin w: f32[c]\nin b: f32[r, 1]\nout y: f32[r, c]\ny = x * w + b",
-                 {{0, 3}, {1, 1}, {700, 7}, {5, 16}, {3, 100}, {3, 4099}, {2, 8192}});
+                 {{0, 3}, {1, 1}, {1400, 3}, {70, 7}, {5, 16}, {3, 100}, {3, 4099}, {2, 8192}});
   check_schedule("inout x: u8[r, c]\nx = x + 1", {{1, 31}, {64, 64}, {3, 4099}});
 }
 
