@@ -1,6 +1,7 @@
 #include "testing/case.h"
 
 #include <algorithm>
+#include <map>
 
 #include "support/file.h"
 
@@ -192,9 +193,9 @@ Tensors make_inputs(const Case& test, const Run& run, const Program& program) {
   return inputs;
 }
 
-std::string apply_edits(const Case& test, std::vector<Edit> edits) {
-  std::stable_sort(edits.begin(), edits.end(),
-                   [](const Edit& a, const Edit& b) { return a.span.begin < b.span.begin; });
+std::string apply_edits(const Case& test, const std::vector<Edit>& edits) {
+  std::multimap<std::size_t, const Edit*> in_order;
+  for (const Edit& edit : edits) in_order.emplace(edit.span.begin, &edit);
   // Lines that no edit touches keep their bytes: a case may be about its own line endings.
   std::string_view rest = test.text;
   std::size_t line = 0;
@@ -209,11 +210,11 @@ std::string apply_edits(const Case& test, std::vector<Edit> edits) {
   };
 
   std::string text;
-  for (const Edit& edit : edits) {
-    text += take_until(edit.span.begin);
+  for (const auto& [begin, edit] : in_order) {
+    text += take_until(begin);
     if (!text.empty() && text.back() != '\n') text += '\n';
-    take_until(edit.span.end);
-    text += join_lines(edit.replacement);
+    take_until(edit->span.end);
+    text += join_lines(edit->replacement);
   }
   return text.append(rest);
 }

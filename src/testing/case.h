@@ -80,7 +80,7 @@ struct Edit {
   Lines replacement;
 };
 
-std::string apply_edits(const Case& test, std::vector<Edit> edits);
+std::string apply_edits(const Case& test, const std::vector<Edit>& edits);
 Lines spell_directive(std::string_view text);  // Long ones go on over several lines.
 Lines spell_output(const Lines& output);
 

@@ -47,7 +47,7 @@ class Checker {
       if (!run.is_only_commands()) check_run(run);
       for (const Command& command : run.commands) check_command(run, command);
     }
-    if (!edits_.empty()) report_.blessed_text = apply_edits(test_, std::move(edits_));
+    if (!edits_.empty()) report_.blessed_text = apply_edits(test_, edits_);
   }
 
  private:

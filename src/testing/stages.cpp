@@ -271,7 +271,7 @@ std::optional<Outcome> Subject::run(const Stage& stage, Compiled& compiled,
 std::string Subject::differences(const Outcome& found, const Reference& reference) const {
   const Outcome& expected = reference.outcome;
   if (found.error) {
-    const std::string diagnostic = describe(*found.error);
+    std::string diagnostic = describe(*found.error);
     if (!expected.error) return diagnostic;
     const bool same = found.error->status == expected.error->status &&
                       diagnostic.find(reference.excerpt) != std::string::npos;

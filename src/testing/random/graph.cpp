@@ -128,9 +128,9 @@ class GraphGenerator {
     const std::size_t place =
         signature.op == Op::Select ? 1 : random_.below(signature.operands.size());
     Axes axes = first.axes;
-    std::vector<std::string> operands;
-    for (const Scalar type : signature.operands) {
-      operands.push_back(operands.size() == place ? first.name : partner(type, axes));
+    std::vector<std::string> operands(signature.operands.size(), first.name);
+    for (std::size_t i = 0; i < operands.size(); ++i) {
+      if (i != place) operands[i] = partner(signature.operands[i], axes);
     }
     define(signature.result, axes, spell_call(signature, operands));
   }

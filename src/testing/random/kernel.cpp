@@ -114,9 +114,11 @@ class KernelGenerator : KernelWriter {
   }
 
   void variable() {
-    for (auto it = values_.rbegin(); it != values_.rend(); ++it) {
-      if (!it->is_variable || random_.one_in(3)) continue;
-      const Value target = *it;
+    const auto found = std::find_if(values_.rbegin(), values_.rend(), [&](const Value& each) {
+      return each.is_variable && !random_.one_in(3);
+    });
+    if (found != values_.rend()) {
+      const Value target = *found;
       const char* assign =
           target.type == Scalar::Bool ? "=" : random_.pick({"=", "+=", "+=", "*="});
       return line(fmt::format("{} {} {}", target.name, assign, value(target.type).name));
@@ -293,10 +295,8 @@ class KernelGenerator : KernelWriter {
   // The widest variation that a jump may have without changing what its loops' bodies relied on.
   Uniformity jump_limit(bool is_return) const {
     Uniformity limit = Uniformity::Lane;
-    for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
-      if (!scope->is_loop) continue;
-      limit = std::min(limit, scope->control);
-      if (!is_return) break;
+    for (const Scope& scope : scopes_) {
+      if (scope.is_loop) limit = is_return ? std::min(limit, scope.control) : scope.control;
     }
     return limit;
   }

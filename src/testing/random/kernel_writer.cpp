@@ -64,12 +64,13 @@ Value KernelWriter::define(Scalar type, Uniformity uniformity, const std::string
 Value KernelWriter::value(Scalar type, Uniformity limit) {
   if (!random_.one_in(6)) {
     for (int pass = 0; pass < 2; ++pass) {
-      for (auto it = values_.rbegin(); it != values_.rend(); ++it) {
-        if (it->type != type || it->uniformity > limit) continue;
-        if (pass == 0 && !random_.one_in(it->used ? 4 : 2)) continue;
-        it->used = true;
-        return *it;
-      }
+      const auto found = std::find_if(values_.rbegin(), values_.rend(), [&](const Value& each) {
+        return each.type == type && each.uniformity <= limit &&
+               (pass > 0 || random_.one_in(each.used ? 4 : 2));
+      });
+      if (found == values_.rend()) continue;
+      found->used = true;
+      return *found;
     }
     if (limit == Uniformity::Lane) return load(type);
   }
