@@ -31,7 +31,7 @@ bool Footprint::has_long_runs() const {
 
 bool Footprint::has_small_window() const {
   constexpr std::uint32_t kWidestWindow = 4 * kGangLanes;
-  return is_consecutive() || window_size_ <= kWidestWindow;
+  return window_size_ <= kWidestWindow;
 }
 
 std::vector<std::uint32_t> Footprint::window_owners() const {

@@ -25,6 +25,15 @@ bool has_uniform_address(const GangAccess& access) {
   return access.index.is_uniform() && !access.memory.is_per_lane;
 }
 
+// Where a target has no masked access, LLVM writes a branch for each element, and compiles hundreds
+// of them very slowly. Few targets have one for narrow elements, and a loop serves wide lanes well.
+bool suits_masked_access(const GangAccess& access, const Footprint& footprint) {
+  if (access.width > 1) return false;
+  if (footprint.is_consecutive()) return true;
+  return is_small(access.memory) && footprint.has_small_window() &&
+         size_of(access.memory.element) >= 4;
+}
+
 std::string_view load_metadata(const Placement& memory) {
   return memory.is_read_only ? kInvariant : std::string_view();
 }
@@ -113,11 +122,10 @@ std::optional<MemoryEmitter::Regular> MemoryEmitter::find_regular(const GangAcce
   if (index.offsets != nullptr && !can_wrap) {
     const std::optional<Footprint> footprint = Footprint::of(*index.offsets, access.width);
     if (!footprint) return std::nullopt;
-    const bool has_window =
-        is_small(access.memory) ? footprint->has_small_window() : footprint->is_consecutive();
     return Regular{*footprint, out_.binary("add", index.held, (*index.offsets)[0]),
                    is_full(out_, access.mask),
-                   has_window ? footprint->window_owners() : std::vector<std::uint32_t>()};
+                   suits_masked_access(access, *footprint) ? footprint->window_owners()
+                                                           : std::vector<std::uint32_t>()};
   }
 
   if (!access.index_may_count_up) return std::nullopt;
@@ -138,7 +146,7 @@ Value MemoryEmitter::address_in(const GangAccess& access, const Regular& regular
 // Lane 0 may be resting, with an index that has wrapped.
 Value MemoryEmitter::window_address(const GangAccess& access, const Regular& regular) {
   if (is_small(access.memory)) return address_in(access, regular, regular.footprint.window_start());
-  const Value skipped = out_.binary("mul", first_lane(out_, access.mask), access.width);
+  const Value skipped = first_lane(out_, access.mask);
   const Value running = address_of(access.memory, out_.binary("add", regular.first, skipped));
   return out_.offset(running, stored_type(access.memory),
                      out_.binary("sub", constant(kI32, 0), skipped));
@@ -150,7 +158,7 @@ Value MemoryEmitter::window_flags(const GangAccess& access, const Regular& regul
     flags = out_.concatenate(std::array{flags, constant(flags.type, 0)});
   }
   return out_.permute(flags, static_cast<std::uint32_t>(regular.owners.size()),
-                      [&](std::uint32_t place) { return regular.owners[place] / access.width; });
+                      [&](std::uint32_t place) { return regular.owners[place]; });
 }
 
 std::vector<Value> MemoryEmitter::load(const GangAccess& access) {
@@ -221,8 +229,8 @@ Value MemoryEmitter::load_masked(const GangAccess& access, const Regular& regula
       out_.call(fmt::format("llvm.masked.load.{}.p0", type.mangled()), type,
                 {window_address(access, regular), constant(kI32, type.element().bytes()), flags,
                  Value{type, "zeroinitializer"}});
-  return out_.permute(window, kGangLanes * access.width,
-                      [&](std::uint32_t k) { return regular.footprint.place_in_window(k); });
+  return out_.permute(window, kGangLanes,
+                      [&](std::uint32_t lane) { return regular.footprint.place_in_window(lane); });
 }
 
 Value MemoryEmitter::gather_all(const Value& addresses, ValueType element) {
