@@ -35,7 +35,8 @@ struct Context {
 };
 
 // Prints a kernel's body or a routine, after expand_instructions, as the function `id`.
-void print_function(Context& context, const Function& function, Id id);
+void print_function(Context& context, const Function& function, Id id,
+                    spv::FunctionControlMask control);
 
 // An instruction whose Effect is None, apart from leaves, Pack and Extract. `operand` is the type
 // of the last operand.

@@ -168,12 +168,9 @@ Id Code::variable(Id pointee) {
   return id;
 }
 
-void Code::finish(Id function, Id result_type) {
+void Code::finish(Id function, Id result_type, spv::FunctionControlMask control) {
   Words& out = module_.functions;
   const Id signature = module_.declare_type(spv::OpTypeFunction, {result_type}, parameter_types_);
-  // Only emulation routines have parameters. A driver that keeps them apart compiles much faster.
-  const auto control =
-      parameters_.empty() ? spv::FunctionControlMaskNone : spv::FunctionControlDontInlineMask;
   append(out, spv::OpFunction, {result_type, function, control, signature});
   extend(out, parameters_);
   append(out, spv::OpLabel, {module_.new_id()});

@@ -91,7 +91,7 @@ class Code {
   Id variable(Id pointee);
 
   // Adds the function to the module. The last block must have been terminated.
-  void finish(Id function, Id result_type);
+  void finish(Id function, Id result_type, spv::FunctionControlMask control = {});
 
  private:
   Module& module_;

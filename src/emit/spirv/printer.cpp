@@ -19,11 +19,11 @@ class FunctionPrinter {
         partners_(function.scope_partners()),
         result_type_(module_.declare_type(spv::OpTypeVoid)) {}
 
-  void print(Id id) {
+  void print(Id id, spv::FunctionControlMask control) {
     declare_parameters();
     for (const ValueId value : function_.body.ids()) values_.add(print_instruction(value));
     if (!is_terminated_) code_.add(spv::OpReturn);
-    code_.finish(id, result_type_);
+    code_.finish(id, result_type_, control);
   }
 
  private:
@@ -247,8 +247,9 @@ class FunctionPrinter {
 
 }  // namespace
 
-void print_function(Context& context, const Function& function, Id id) {
-  FunctionPrinter(context, function).print(id);
+void print_function(Context& context, const Function& function, Id id,
+                    spv::FunctionControlMask control) {
+  FunctionPrinter(context, function).print(id, control);
 }
 
 }  // namespace vyre::spirv

@@ -21,9 +21,10 @@ std::uint64_t padded_size(const TensorType& type) {
   return (count * size_of(type.element) + 15) / 16 * 16;
 }
 
-void print_expanded(Context& context, const Function& function, const Extent3& workgroup, Id id) {
+void print_expanded(Context& context, const Function& function, const Extent3& workgroup, Id id,
+                    spv::FunctionControlMask control = {}) {
   const Function expanded = shader::expand_instructions(function, workgroup);
-  print_function(context, shader::hide_values(expanded), id);
+  print_function(context, shader::hide_values(expanded), id, control);
 }
 
 void print_kernel(Context& context, const Kernel& kernel, std::uint32_t native_lanes, Id id) {
@@ -106,12 +107,24 @@ void declare_entry_point(Module& module, const EntryPoint& entry, const Options&
   }
 }
 
+// NVIDIA's driver compiles several times faster if it need not inline the routines, but then may
+// crash on a kernel that has a local array.
+spv::FunctionControlMask routine_control(std::span<const Kernel> kernels) {
+  for (const Kernel& kernel : kernels) {
+    for (const Memory& memory : kernel.function.memories) {
+      if (memory.space == Space::Local) return spv::FunctionControlMaskNone;
+    }
+  }
+  return spv::FunctionControlDontInlineMask;
+}
+
 Words emit_module(std::span<const Kernel> kernels, const Options& options) {
   Context context(options);
   std::vector<EntryPoint> entries;
   for (const Kernel& kernel : kernels) entries.push_back(print_entry_point(context, kernel));
   for (const auto& [call, id] : context.routines) {
-    print_expanded(context, shader::exact_routine(call, options.routes), {1, 1, 1}, id);
+    print_expanded(context, shader::exact_routine(call, options.routes), {1, 1, 1}, id,
+                   routine_control(kernels));
   }
   for (const EntryPoint& entry : entries) declare_entry_point(context.module, entry, options);
   return context.module.finish();

@@ -134,6 +134,20 @@ Val access_local_array(Builder& builder, const Inst& inst, Vals x) {
   return builder.emit(inst.op, operands, inst.type, inst.immediate);
 }
 
+bool is_sign_mask(const Inst& inst) {
+  const Scalar type = inst.type.scalar;
+  return inst.op == Op::Const && admits(Domain::WideInteger, type) &&
+         (inst.immediate == sign_bit_of(type) || inst.immediate == sign_bit_of(type) - 1);
+}
+
+// Whether it is a loop, or a variable that may count one, with a negative constant first value.
+bool starts_below_zero(const Inst& inst, Vals x) {
+  if (inst.op != Op::For && inst.op != Op::Var) return false;
+  const std::optional<Literal> first = x[0].literal();
+  return first && admits(Domain::WideInteger, first->type) &&
+         first->bits >= sign_bit_of(first->type);
+}
+
 bool must_hide(const Inst& inst, Vals x) {
   const Scalar type = inst.type.scalar;
   if (inst.op == Op::Cast) {
@@ -158,14 +172,28 @@ Function expand_instructions(const Function& function, const Extent3& workgroup)
 
 Function hide_values(const Function& function) {
   Val zero;
+  const auto hide = [&](Val value) {
+    const Val bits = bits_in(value);
+    const Scalar word = widened(bits.scalar());
+    return raw_bitcast(value.scalar(), cast(bits.scalar(), cast(word, bits) + cast(word, zero)));
+  };
   return rewrite(function, [&](Builder& builder, const Inst& inst, Vals x) -> std::optional<Val> {
     // A running grid is never empty, but drivers are not told its size until it is launched.
     if (!zero.is_placed()) zero = apply(Op::Clz, {builder.builtin(Builtin::GroupCountX)}) >> 5;
-    if (!must_hide(inst, x)) return std::nullopt;
     const Scalar type = inst.type.scalar;
-    const Val bits = bits_in(builder.emit(inst.op, x, type, inst.immediate));
-    const Scalar word = widened(bits.scalar());
-    return raw_bitcast(type, cast(bits.scalar(), cast(word, bits) ^ cast(word, zero)));
+    if (is_sign_mask(inst)) {
+      // A shift, as a sum could be reassociated until the mask stood alone again.
+      const Scalar word = unsigned_of(type);
+      const Val sign = cast(type, sign_bit_of(type) >> cast(word, zero));
+      return inst.immediate == sign_bit_of(type) ? sign : ~sign;
+    }
+    if (starts_below_zero(inst, x)) {
+      std::vector<Val> operands(x.begin(), x.end());
+      operands[0] = hide(x[0]);
+      return builder.emit(inst.op, operands);
+    }
+    if (must_hide(inst, x)) return hide(builder.emit(inst.op, x, type, inst.immediate));
+    return std::nullopt;
   });
 }
 

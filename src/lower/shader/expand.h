@@ -12,9 +12,14 @@ namespace vyre::shader {
 // - There is no Neg, Abs, Min or Max of floats, and no Cast to or from bf16.
 Function expand_instructions(const Function& function, const Extent3& workgroup);
 
-// Mixes a zero that is known only at run time into values that drivers simplify wrongly when they
-// can see them: float constants (x + 0 becomes x), conversions to a float (f32(f16(x)) becomes x),
-// and widened 8-bit and 16-bit integers (their popcount is taken with the sign extended).
+// Mixes a zero that is known only at run time into the values that some driver gets wrong when it
+// can see them:
+//
+// - float constants: x + 0 becomes x;
+// - conversions to a float: f32(f16(x)) becomes x;
+// - masks of the sign bit: they become a float negation or abs, which flushes subnormals;
+// - widened 8-bit and 16-bit integers: their bits are counted with the sign extended;
+// - the negative first value of a counter: its loop loses a round.
 Function hide_values(const Function& function);
 
 }  // namespace vyre::shader
