@@ -20,7 +20,9 @@ namespace vyre::testing {
 namespace {
 
 // Cases share the process, so a crash would otherwise leave no trace of its cause.
-thread_local std::string_view crash_note;
+constexpr std::string_view kUnknownCase =
+    "vyre-test: crashed outside any case's thread; -j1 -v shows which case comes next\n";
+thread_local std::string_view crash_note = kUnknownCase;
 
 void name_crashed_case(int signal) {
   [[maybe_unused]] const ssize_t written =
@@ -92,7 +94,7 @@ std::vector<CaseReport> run_each(
         failure = std::current_exception();
         next = names.size();
       }
-      crash_note = {};
+      crash_note = kUnknownCase;
     }
   };
   {

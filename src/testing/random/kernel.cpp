@@ -118,10 +118,10 @@ class KernelGenerator : KernelWriter {
       return each.is_variable && !random_.one_in(3);
     });
     if (found != values_.rend()) {
-      const Value target = *found;
-      const char* assign =
-          target.type == Scalar::Bool ? "=" : random_.pick({"=", "+=", "+=", "*="});
-      return line(fmt::format("{} {} {}", target.name, assign, value(target.type).name));
+      const Scalar type = found->type;
+      const char* assign = type == Scalar::Bool ? "=" : random_.pick({"=", "+=", "+=", "*="});
+      const std::string head = fmt::format("{} {} ", found->name, assign);
+      return line(head + value(type).name);
     }
     const Value first = value(any_type());
     values_.push_back({fresh("m"), first.type, Uniformity::Lane, true});
