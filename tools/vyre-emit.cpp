@@ -42,23 +42,30 @@ struct Format {
   bool is_binary = false;
 };
 
-std::string emit_spirv(const Request& request) {
+std::string spirv_of(const Request& request) {
   const std::vector<std::uint32_t> words = spirv::emit(request.program);
   return {reinterpret_cast<const char*>(words.data()), words.size() * sizeof words[0]};
 }
 
+std::string ptx_of(const Request& request) { return ptx::emit(request.program); }
+std::string text_of(const Request& request) { return print_program(request.program); }
+std::string dot_of(const Request& request) { return emit_dot(request.program); }
+
+std::string llvm_of(const Request& request) {
+  return llvm::emit(request.program, *request.profile).text;
+}
+
+std::string layout_of(const Request& request) {
+  return emit_layout(request.program, request.backend->name);
+}
+
 constexpr std::array kFormats = {
-    Format{"ptx", "cuda", [](const Request& request) { return ptx::emit(request.program); }},
-    Format{.name = "spirv", .backend = "vulkan", .emit = emit_spirv, .is_binary = true},
-    Format{
-        "llvm", "cpu",
-        [](const Request& request) { return llvm::emit(request.program, *request.profile).text; }},
-    Format{"text", "", [](const Request& request) { return print_program(request.program); }},
-    Format{"dot", "", [](const Request& request) { return emit_dot(request.program); }, true},
-    Format{
-        "layout", "cuda",
-        [](const Request& request) { return emit_layout(request.program, request.backend->name); },
-        true},
+    Format{.name = "ptx", .backend = "cuda", .emit = ptx_of},
+    Format{.name = "spirv", .backend = "vulkan", .emit = spirv_of, .is_binary = true},
+    Format{.name = "llvm", .backend = "cpu", .emit = llvm_of},
+    Format{.name = "text", .emit = text_of},
+    Format{.name = "dot", .emit = dot_of, .takes_backend = true},
+    Format{.name = "layout", .backend = "cuda", .emit = layout_of, .takes_backend = true},
 };
 
 template <typename Entries>

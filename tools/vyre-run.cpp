@@ -1,3 +1,4 @@
+#include <cstdlib>
 #include <future>
 
 #include "common/run_data.h"
@@ -6,6 +7,7 @@
 #include "interp/interpreter.h"
 #include "ops/library.h"
 #include "opt/pipeline.h"
+#include "vyre-run/peaks.h"
 #include "vyre-run/reports.h"
 
 namespace vyre {
@@ -64,9 +66,8 @@ void run_job(Job& job, Device* device, const DeviceRunOptions& options,
     warn(warning);
   }
 
-  const DeviceInfo info = device != nullptr
-                              ? device->info()
-                              : DeviceInfo{"interp", 0, "the interpreter", "vyre", false};
+  DeviceInfo info{"interp", 0, "the interpreter", "vyre", false};
+  if (device != nullptr) info = options.run.bench ? with_peaks(*device) : device->info();
   RunReport report;
   report.json.add("device", device_json(info));
   if (options.run.bench) {
@@ -129,6 +130,9 @@ ExitStatus run(CommandLine& command) {
 }  // namespace vyre
 
 int main(int argc, char** argv) {
+  // One stream needs one hardware queue, and CUDA's default of eight costs 80 ms to make and free.
+  // This comes first, since the environment may change only while there is one thread.
+  setenv("CUDA_DEVICE_MAX_CONNECTIONS", "1", /*replace=*/0);
   return vyre::tool_main("vyre-run", "Run a Program on a GPU or on the CPU.", argc, argv,
                          vyre::run);
 }

@@ -23,17 +23,15 @@ struct Backend {
   std::string_view name;
   // The device files through which its drivers reach a GPU. Without one, `auto` need not load any
   // driver, which for a software one takes longer than most runs.
-  const char* gpu_files = nullptr;
-  std::vector<DeviceInfo> (*list)() = nullptr;
-  std::unique_ptr<Device> (*open)(std::optional<std::uint32_t>) = nullptr;
+  const char* gpu_files;
+  std::vector<DeviceInfo> (*list)();
+  std::unique_ptr<Device> (*open)(std::optional<std::uint32_t>);
 };
 
 constexpr std::array<Backend, 3> kBackends = {{
     // No pattern: libcuda makes its own device files on first use, and is absent without a GPU.
     {"cuda", nullptr, cuda::list, cuda::open},
-
     {"vulkan", "/dev/{dri/renderD*,nvidiactl,dxg,kgsl*,mali*}", vulkan::list, vulkan::open},
-
     {"cpu", nullptr, cpu::list, cpu::open},
 }};
 
@@ -46,7 +44,6 @@ const Backend& backend_named(std::string_view name) {
 }
 
 bool has_hardware(const Backend& backend) {
-  if (backend.list == nullptr) return false;
   if (backend.gpu_files != nullptr && !any_file_matches(backend.gpu_files)) return false;
   const std::vector<DeviceInfo> devices = backend.list();
   return std::any_of(devices.begin(), devices.end(),
@@ -79,7 +76,6 @@ DeviceChoice parse_device_choice(std::string_view text) {
 std::vector<DeviceInfo> list_devices(std::string_view backend) {
   std::vector<DeviceInfo> devices;
   for (const Backend& candidate : kBackends) {
-    if (candidate.list == nullptr) continue;
     if (backend != "auto" && backend != candidate.name) continue;
     for (DeviceInfo& device : candidate.list()) devices.push_back(std::move(device));
   }
@@ -88,12 +84,7 @@ std::vector<DeviceInfo> list_devices(std::string_view backend) {
 
 std::unique_ptr<Device> open_device(const DeviceChoice& choice,
                                     const std::function<void(const Error&)>& passed_over) {
-  if (choice.backend != "auto") {
-    const Backend& backend = backend_named(choice.backend);
-    if (backend.open == nullptr)
-      throw system_failure("this build has no {} back end", backend.name);
-    return backend.open(choice.index);
-  }
+  if (choice.backend != "auto") return backend_named(choice.backend).open(choice.index);
   for (const Backend& backend : kBackends) {
     try {
       if (has_hardware(backend)) return backend.open(std::nullopt);

@@ -111,6 +111,10 @@ std::optional<FileIdentity> identity_in(const struct stat& status) {
   return FileIdentity{status.st_dev, status.st_ino};
 }
 
+bool swap_files(const std::string& a, const std::string& b) {
+  return renameat2(AT_FDCWD, a.c_str(), AT_FDCWD, b.c_str(), RENAME_EXCHANGE) == 0;
+}
+
 // Puts off the signals that end a process until the end of a scope. A mask would not do, since
 // drivers start threads of their own that would take the signal.
 class DeferredSignals {
@@ -270,9 +274,24 @@ void OutputFile::name_draft() {
   if (!copy.reset()) fail();
 }
 
+// An exchange can be undone. It is also several times faster than a rename over the old file, which
+// ext4 answers by starting to write the new one to the disk.
 void OutputFile::publish() {
+  const FileKind old = kind_of_file(target_);
+  if (old == FileKind::Regular && swap_files(draft_, target_)) {
+    published_ = Published::ByExchange;
+    return;
+  }
   if (rename(draft_.c_str(), target_.c_str()) != 0) fail();
+  published_ = old == FileKind::Missing ? Published::AsNew : Published::ForGood;
   draft_.clear();
+}
+
+void OutputFile::withdraw() {
+  if (published_ == Published::AsNew) unlink(target_.c_str());
+  // If the old file cannot go back, it is at least kept.
+  if (published_ == Published::ByExchange && !swap_files(draft_, target_)) draft_.clear();
+  discard();
 }
 
 void OutputFile::discard() {
@@ -298,9 +317,10 @@ void OutputFiles::commit() {
     for (OutputFile* file : drafts) file->name_draft();
     for (OutputFile* file : drafts) file->publish();
   } catch (...) {
-    for (OutputFile* file : drafts) file->discard();
+    for (OutputFile* file : drafts) file->withdraw();
     throw;
   }
+  for (OutputFile* file : drafts) file->discard();
 }
 
 void write_file(const std::string& path, std::string_view contents) {

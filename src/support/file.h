@@ -74,13 +74,16 @@ class OutputFile {
   void open_draft();
   void name_draft();
   void publish();
+  void withdraw();
   void discard();
   [[noreturn]] void fail() const;
 
   std::string path_;    // For messages.
   std::string target_;  // The file to replace, with links followed. Empty if written directly.
-  std::string draft_;   // The name of the unfinished file, while it has one.
+  std::string draft_;   // The temporary name of the new file and then of the old, if any.
   Descriptor file_;
+  enum class Published : std::uint8_t { No, AsNew, ByExchange, ForGood };
+  Published published_ = Published::No;
   bool awaits_reader_ = false;  // A FIFO that has not been opened yet.
 };
 

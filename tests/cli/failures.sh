@@ -39,6 +39,7 @@ fails 2 '--depfile needs -o' 'vyre-build softmax.vyre --depfile new.d'
 fails 2 'a depfile cannot name' "vyre-build softmax.vyre -o 'a;b' --depfile new.d"
 fails 3 "cannot write 'absent/new.d'" 'vyre-build softmax.vyre -o old.vyb --depfile absent/new.d'
 fails 2 'is empty' "vyre-build softmax.vyre -o ''"
+fails 2 'more than once' 'vyre-build softmax.vyre -o old.vyb -o new.vyb'
 fails 2 'toaster' 'vyre-opt softmax.vyre --device toaster -o old.vyb'
 fails 2 'polish' 'vyre-opt softmax.vyre --passes polish -o old.vyb'
 fails 2 'excludes' 'vyre-opt softmax.vyre --lower-only --device h100 -o old.vyb'
@@ -82,6 +83,8 @@ for run in vyre-run vyre-interp; do
   fails 3 'Is a directory' "$scale -o y=old.npy -o total=folder.npy"
   fails 3 'No space' "$scale -o y=old.npy -o total=/dev/full"
   fails 3 'No space' "$scale -o y=old.npy > /dev/full"
+  fails 3 'standard output' "$scale -o y=old.npy >&-"
+  fails 2 'nothing to run' "$run library.vyre"
   fails 3 'File too large' "ulimit -f 1; $softmax -i x=x.npy -i w=w.npy"
 
   fails 1 "1 of 2 values of 'y' differs*y\[1\] is 4 (0x40800000), expected 4.0000005*1 ulp" \

@@ -28,7 +28,7 @@ prints '1' "trap '' PIPE; $many | head -n 1 | wc -l; test -s total.tsv"
 # A command that is killed while it waits to write a FIFO has written its other file, unseen.
 before=$(ls -A)
 for signal in INT TERM KILL; do
-  attempt "timeout -s $signal 0.3 vyre-run scale.vyre -i x=1 -i alpha=1 -o y=y.npy -o total=first"
+  attempt "timeout --foreground -s $signal 0.3 vyre-run scale.vyre -i x=1 -i alpha=1 -o y=y.npy -o total=first"
   [[ $status -ge 124 && $(ls -A) == "$before" ]] || complain "a file was left behind"
 done
 

@@ -20,8 +20,10 @@ passes 'vyre-emit a.vyb --target text | vyre-build | cmp - a.vyb'
 passes 'cmp <(vyre-emit a.vyb -D cols=9 --target ptx) <(vyre-emit softmax.vyre -D cols=9 --target ptx)'
 
 shows '.entry' 'vyre-emit softmax.vyre --target ptx'
+prints ' 07230203' 'vyre-emit softmax.vyre --target spirv -o a.spv && od -An -N4 -tx4 a.spv'
+shows 'define ' 'vyre-emit softmax.vyre --target llvm'
 shows 'digraph' 'vyre-emit softmax.vyre --target dot'
-shows '"kernels"' 'vyre-emit softmax.vyre --target layout'
+shows '"backend": "cuda"' 'vyre-emit softmax.vyre --target layout'
 shows 'launch' 'vyre-emit softmax.vyre --target text --device h100'
 
 shows 'softmax(x, axis=-1)' 'vyre-build --list-ops'
@@ -38,6 +40,9 @@ warns 'groups' "vyre-opt softmax.vyre --stats | vyre-run $inputs --expect y=y.np
 bench='vyre-run softmax.vyre -i x=random:64x32 -i w=random: --bench'
 shows 'GB/s for 16512 bytes*GFLOP/s' "$bench"
 shows '"median_us": *"bytes": 16512*"shape": \[64, 32\]}' "$bench --json"
+if [[ -n $(vyre-run --list-devices --backend cpu) ]]; then
+  shows 'roofline  *% of the * limit' "$bench --backend cpu"
+fi
 shows '{"devices": \[' 'vyre-run --list-devices --json'
 
 # make sees an import through the depfile, whatever it is called.

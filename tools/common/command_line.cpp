@@ -72,12 +72,13 @@ std::string manual_options(const CLI::App& app) {
 struct CommandLine::State {
   using Accept = std::function<void(const std::string&)>;
 
-  CLI::Option* add(Text names, Text value, Text help, Accept accept) {
-    const auto each = [accept = std::move(accept)](const CLI::results_t& results) {
+  CLI::Option* add(Text names, Text value, Text help, Accept accept, bool repeats = false) {
+    const auto each = [accept = std::move(accept), names, repeats](const CLI::results_t& results) {
+      if (results.size() > 1 && !repeats) throw bad_input("{} is given more than once", names);
       for (const std::string& result : results) accept(result);
       return true;
     };
-    return app.add_option(names, each, help)->type_name(value)->group(section);
+    return app.add_option(names, each, help)->type_name(value)->group(section)->take_all();
   }
 
   CLI::App app;
@@ -113,7 +114,8 @@ void CommandLine::positional(Text value, std::string& target, Text help) {
 }
 
 void CommandLine::positional(Text value, std::vector<std::string>& target, Text help) {
-  state_->add(value, "", help, [&target](Text text) { target.push_back(text); })
+  state_->add(
+            value, "", help, [&target](Text text) { target.push_back(text); }, true)
       ->expected(1, -1)
       ->allow_extra_args();
 }
@@ -131,7 +133,7 @@ void CommandLine::option(Text names, Text value, std::string& target, Text help)
 }
 
 void CommandLine::option(Text names, Text value, std::vector<std::string>& target, Text help) {
-  state_->add(names, value, help, [&target](Text text) { target.push_back(text); })->take_all();
+  state_->add(names, value, help, [&target](Text text) { target.push_back(text); }, true);
 }
 
 void CommandLine::option(Text names, Text value, std::optional<std::uint64_t>& target, Text help) {

@@ -93,6 +93,11 @@ RunData::RunData(const LoadedProgram& loaded, const ProgramOptions& options,
                  const RunArguments& arguments)
     : json_(options.json), prints_outputs_(!arguments.run.bench), tolerance_(arguments.tolerance) {
   const Program& program = loaded.program;
+  if (program.buffers.empty() && program.steps.empty()) {
+    throw bad_input("the program has nothing to run")
+        .with_remedy(
+            "declare an output and compute it; a file of functions is for others to import");
+  }
   const std::vector<Binding> inputs = parse_bindings(program, arguments.inputs, BindingUse::Input);
   for (const Binding& binding : parse_bindings(program, arguments.outputs, BindingUse::Output)) {
     output_files_[binding.name].binding = binding;

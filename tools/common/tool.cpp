@@ -1,5 +1,6 @@
 #include "common/tool.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -24,6 +25,14 @@ Error current_error() {
     }
   } catch (const Error& error) {
     return error;
+  }
+}
+
+// A file opened later must not take the number of a closed stream, and with it what is printed.
+// The stand-in is open the wrong way, so using it still fails.
+void occupy_closed_streams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);
   }
 }
 
@@ -53,6 +62,7 @@ class HeldPipeSignal {
 
 int tool_main(const char* tool, const char* summary, int argc, const char* const* argv,
               ExitStatus (*body)(CommandLine&)) {
+  occupy_closed_streams();
   std::signal(SIGPIPE, SIG_DFL);     // Even if the parent ignores it, `| head` is no error.
   std::signal(SIGXFSZ, [](int) {});  // The write then fails, and is reported.
   try {
