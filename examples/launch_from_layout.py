@@ -200,6 +200,7 @@ def bind_dimensions(layout, inputs, dims):
     if wanted.keys() != inputs.keys():
         sys.exit(f"give exactly these inputs: {', '.join(wanted)}")
     names = {d["name"] for d in layout["dimensions"] if "length_in" not in d}
+    dims.update({d["name"]: inputs[d["value_in"]].item() for d in layout["dimensions"] if "value_in" in d})
     for name, buffer in wanted.items():
         for extent, actual in zip(buffer["shape"], inputs[name].shape):
             if extent in names:

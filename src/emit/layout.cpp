@@ -97,7 +97,8 @@ class LayoutWriter {
     for (const Dimension& dimension : program_.dimensions) {
       Json& item = list.emplace_back();
       item["name"] = dimension.name;
-      if (dimension.length) item["length_in"] = name(*dimension.length);
+      if (!dimension.length) continue;
+      item[run_decides(program_, dimension) ? "length_in" : "value_in"] = name(*dimension.length);
     }
     return list;
   }

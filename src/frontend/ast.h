@@ -62,6 +62,8 @@ struct Declarator {
   Location location;
   std::optional<TypeSyntax> type;
   std::optional<std::string> label;  // `as "..."`: a memory's name in the IR, if it differs.
+  const Expr* fallback = nullptr;    // The default of an op's parameter.
+  bool is_read_only = false;         // A kernel's parameter marked `in`.
 };
 
 // Region blocks are not scopes, so the parser dissolves them and gives each statement its path.
@@ -184,7 +186,8 @@ struct Definition {
   std::string name;
   Location location;
   std::vector<Declarator> parameters;
-  std::vector<Type> results;
+  std::vector<Type> results;               // Of a fn.
+  std::vector<TypeSyntax> tensor_results;  // Of an op, if it declares them.
   Exprs workgroup;
   Block body;
 };

@@ -89,6 +89,11 @@ class Body {
   Value subgroup_reduction(Op combiner, const Term& operand, const Location& where);
   std::optional<Value> special_call(const Expr& expr);
 
+  // body_library.cpp: functions that are not one instruction. Nothing if `name` is not one of them.
+  std::optional<Value> derived_call(const std::string& name, Terms arguments,
+                                    const Location& where);
+  std::optional<Value> op_call(const std::string& name, Terms arguments, const Location& where);
+
   // body_statements.cpp
   void statements(Statements list, const Continuation& next);
   void scoped(const Block& block, const Continuation& next = {});
@@ -117,6 +122,9 @@ class Body {
   // Set during a dry run, which emits nothing but learns types, and whether there are effects.
   bool* probed_effects_ = nullptr;
 };
+
+inline constexpr std::array<std::string_view, 5> kDerivedFunctions = {
+    "clamp", "subgroup_any", "subgroup_all", "subgroup_shuffle_up", "subgroup_shuffle_down"};
 
 // The `fn` that a call with these arguments means, or null if none fits.
 const Definition* choose_overload(std::span<const Definition* const> overloads, Terms arguments,

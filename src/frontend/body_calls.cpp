@@ -85,7 +85,8 @@ Error no_overload(std::span<const Definition* const> overloads, Terms arguments,
 }  // namespace
 
 std::vector<std::string_view> built_in_functions() {
-  std::vector<std::string_view> names = {"dim", "load2", "load4", "load8", "load16"};
+  std::vector<std::string_view> names = {"dim", "load2", "load4", "load8", "load16", "atomic_sub"};
+  names.insert(names.end(), kDerivedFunctions.begin(), kDerivedFunctions.end());
   for (const auto& reduction : kSubgroupReductions) names.push_back(reduction.first);
   for (const OpInfo& row : kOps) {
     if (is_callable(row) && row.op != Op::RawBitcast) names.push_back(row.spelling);
@@ -146,6 +147,7 @@ std::optional<Value> Body::special_call(const Expr& expr) {
     require_count(expr.text, 1, count, expr.location);
     return load(element_from(expr[0], "a wide load"), *width, expr.location);
   }
+  if (expr.text == "atomic_sub") return atomic(Op::AtomicAdd, expr);
   const std::optional<Op> op = callable_named(expr.text);
   if (op && info(*op).effect == Effect::Atomic) return atomic(*op, expr);
   if (op && info(*op).effect == Effect::Report) return report(*op, expr);
@@ -173,6 +175,9 @@ Value Body::apply(const Expr& call, std::vector<Term> arguments) {
       require_count(name, overloads[0]->parameters.size(), arguments.size(), where);
     }
     if (!overloads.empty()) throw no_overload(overloads, arguments, where);
+    if (std::optional<Value> result = derived_call(name, arguments, where))
+      return std::move(*result);
+    if (std::optional<Value> result = op_call(name, arguments, where)) return std::move(*result);
     if (!context_.declarations.find(name).empty() || (context_.ops && context_.ops->find(name))) {
       throw error_at(where, "'{}' is not a fn, so it can only be used between steps", name);
     }
@@ -267,12 +272,25 @@ Value Body::atomic(Op op, const Expr& expr) {
   for (const Expr* operand : std::span(positional).subspan(1)) {
     values.push_back(scalar_as(evaluate(*operand), element.storage->type.element));
   }
+  if (expr.text == "atomic_sub") values[0] = emit(Op::Neg, {values[0]}, expr.location);
   const Val old = access(op, element, values, expr.location, manner);
   return op == Op::AtomicStore ? Value() : Value(old);
 }
 
 Value Body::report(Op op, const Expr& expr) {
   const std::size_t count = expr.operands.size();
+  if (op == Op::Print && count > 0 && expr[0].kind != Syntax::String) {
+    std::vector<Val> values;
+    std::string format;
+    for (const Expr* operand : expr.operands) {
+      for (const Val& element : elements(evaluate(*operand))) {
+        values.push_back(element);
+        format += format.empty() ? "{}" : " {}";
+      }
+    }
+    emit(op, values, expr.location, {}, builder_.text(format));
+    return {};
+  }
   const std::size_t text = op == Op::Assert ? 1 : 0;
   if (count <= text || expr[text].kind != Syntax::String || (op == Op::Assert && count != 2)) {
     throw error_at(expr.location, "'{}' is written {}", expr.text,

@@ -66,9 +66,11 @@ Value Body::locate(const Expr& expr) {
     case Syntax::Range:
       throw error_at(expr.location, "only a tensor statement can take a slice")
           .with_remedy("index one element at a time");
+    case Syntax::List:
+      throw error_at(expr.location, "a list can only fill an array that is declared with its type")
+          .with_remedy("declare one, as in const t: f32[2] = [1, 2]");
     case Syntax::String:
-    case Syntax::Unknown:
-    case Syntax::List: break;
+    case Syntax::Unknown: break;
   }
   throw error_at(expr.location, "expected a value here");
 }
@@ -195,6 +197,9 @@ Value Body::index(const Expr& expr) {
 
 Value Body::member(const Expr& expr) {
   Term base = {locate(expr[0]), expr[0].location};
+  constexpr std::string_view kLetters = "xyzw";
+  const bool is_swizzle = expr.text.size() <= kLetters.size() &&
+                          expr.text.find_first_not_of(kLetters) == std::string::npos;
   if (const auto* storage = base.as<StoragePtr>()) {
     if (expr.text == "length") {
       const std::optional<BufferId> length = context_.length_of(**storage);
@@ -202,19 +207,25 @@ Value Body::member(const Expr& expr) {
       const Buffer& buffer = context_.program.buffers[*length];
       return std::make_shared<const Storage>(Storage{buffer.name, buffer.type, 1, length});
     }
-    if ((*storage)->rank() > 0 || (*storage)->width == 1 || expr.text.size() > 1) {
+    if ((*storage)->rank() > 0 || (*storage)->width == 1 || !is_swizzle) {
       throw error_at(expr.location, "an array has .length, .shape[axis] and .flat[i], not .{}",
                      expr.text);
     }
     base.value = Element{*storage, {}, (*storage)->width};
   }
-  const std::size_t position = std::string_view("xyzw").find(expr.text);
-  if (!type_of(base.value).value_or(Type()).is_vector() || expr.text.size() != 1 ||
-      position == std::string_view::npos) {
+  if (!type_of(base.value).value_or(Type()).is_vector() || !is_swizzle) {
     throw error_at(expr.location, "{} has no .{}", describe(base.value), expr.text)
         .with_remedy("a vector has .x, .y, .z and .w");
   }
-  return component(base, static_cast<std::int64_t>(position), expr.location);
+  const auto pick = [&](char letter) {
+    return component(base, static_cast<std::int64_t>(kLetters.find(letter)), expr.location);
+  };
+  if (expr.text.size() == 1) return pick(expr.text[0]);
+  base = read(std::move(base));
+  Vector picked;
+  for (const char letter : expr.text)
+    picked.elements.push_back(elements({pick(letter), expr.location})[0]);
+  return picked;
 }
 
 Value Body::component(const Term& vector, std::int64_t position, const Location& where) {

@@ -155,8 +155,9 @@ void Body::lower(const BindStmt& stmt, const Location& where) {
   if (stmt.kind == BindStmt::Kind::Const) {
     return scope_->bind(first, declared_constant(context_, stmt, *scope_));
   }
-  if (stmt.kind == BindStmt::Kind::Var && stmt.names.size() == 1 && first.type) {
-    if (first.type->is_array) return declare_array(Space::Local, first, stmt.value);
+  if (stmt.names.size() == 1 && first.type) {
+    const std::string_view frozen_by = stmt.kind == BindStmt::Kind::Let ? "let" : "";
+    if (first.type->is_array) return declare_array(Space::Local, first, stmt.value, frozen_by);
     if (stmt.value == nullptr) return scope_->bind(first, zeroed_cells(first.type->element, where));
   }
 
@@ -183,6 +184,10 @@ void Body::lower(const AssignStmt& stmt, const Location& where) {
     }
     const Expr* root = &target;
     while (root->kind == Expr::Kind::Member || root->kind == Expr::Kind::Index) root = &(*root)[0];
+    if (target.kind == Expr::Kind::Member && place.as<Vector>() != nullptr) {
+      throw error_at(target.location, "several elements of a vector cannot be assigned at once")
+          .with_remedy("assign each, or the whole vector");
+    }
     if (root->kind != Expr::Kind::Name) throw error_at(target.location, "this cannot be assigned");
     throw error_at(target.location, "'{}' is not a variable, so it cannot be assigned", root->text)
         .with_note("it is declared here", scope_->find(root->text)->declared.position())
@@ -200,8 +205,17 @@ void Body::lower(const AssignStmt& stmt, const Location& where) {
     return;
   }
   const Term old = read(places[0]);
-  const Term combined = {instruction(stmt.combine->op, {old, evaluate(*stmt.value)}, where),
-                         stmt.value->location};
+  const Term change = evaluate(*stmt.value);
+  const std::optional<Type> type = type_of(change.value);
+  if (type && type->scalar != type_of(old.value)->scalar && !is_shift(stmt.combine->op) &&
+      stmt.target->kind == Expr::Kind::Name && places[0].as<Cells>() != nullptr) {
+    throw mismatch(change, *type_of(old.value))
+        .with_note("the variable is declared here",
+                   scope_->find(stmt.target->text)->declared.position())
+        .with_remedy(fmt::format("cast the value, or declare 'var {}: {}'", stmt.target->text,
+                                 to_string(*type)));
+  }
+  const Term combined = {instruction(stmt.combine->op, {old, change}, where), stmt.value->location};
   if (type_of(combined.value) != type_of(old.value)) throw mismatch(combined, *type_of(old.value));
   write(places[0], combined, where);
 }
@@ -210,7 +224,7 @@ void Body::lower(const CallStmt& stmt) {
   const Expr& called = *stmt.call;
   const bool has_result = !std::holds_alternative<std::monostate>(locate(called));
   const std::optional<Op> op = op_named(called.text);
-  if (!has_result || (op && info(*op).effect == Effect::Atomic) ||
+  if (!has_result || called.text == "atomic_sub" || (op && info(*op).effect == Effect::Atomic) ||
       !context_.declarations.find(called.text).empty()) {
     return;
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "frontend/limits.h"
+#include "ir/producers.h"
 
 namespace vyre::frontend {
 namespace {
@@ -131,7 +132,8 @@ std::optional<BufferId> Context::length_of(const Storage& storage) const {
   const Shape& shape = storage.type.shape;
   const std::string* symbol = shape.empty() ? nullptr : shape.front().symbol_name();
   const Dimension* dimension = symbol == nullptr ? nullptr : program.find_dimension(*symbol);
-  return dimension == nullptr ? std::nullopt : dimension->length;
+  return dimension != nullptr && run_decides(program, *dimension) ? dimension->length
+                                                                  : std::nullopt;
 }
 
 void require_count(std::string_view name, std::size_t expected, std::size_t given,

@@ -37,7 +37,9 @@ class Context {
   explicit Context(const Declarations& declarations) : declarations(declarations) {}
 
   const Declarations& declarations;
-  const OpRegistry* ops = nullptr;  // Only to say what a name means outside kernels.
+  const OpRegistry* ops = nullptr;  // For the elementwise ops that a body calls.
+  // Gives the dimension that takes its value from a u32 input.
+  std::function<Dim(BufferId)> size_of_input;
   Program program;
   Site site;
   bool trusted = false;   // raw_bitcast is allowed.

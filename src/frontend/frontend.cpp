@@ -5,6 +5,7 @@
 #include "frontend/limits.h"
 #include "frontend/parser.h"
 #include "frontend/top_level.h"
+#include "ir/producers.h"
 #include "ir/verifier.h"
 #include "support/file.h"
 
@@ -90,6 +91,30 @@ class Sources {
   std::map<fs::path, const Module*> by_path_;
 };
 
+// With no launch to decide a `_`, every store to its buffer would be out of bounds.
+void require_producers(const Program& program) {
+  std::set<std::string_view> undecided;
+  for (const Dimension& dimension : program.dimensions) {
+    if (run_decides(program, dimension)) undecided.insert(dimension.name);
+  }
+  if (undecided.empty()) return;
+  for (const auto& [step, producer] : find_producers(program)) {
+    for (const Producer::Length& length : producer.lengths) undecided.erase(length.dimension->name);
+  }
+  for_each_step(program.steps, [&](const Step& step) {
+    for_each_use(program, step, [&](BufferId id, Usage usage) {
+      const Buffer& buffer = program.buffers[id];
+      const std::string* rows =
+          buffer.type.shape.empty() ? nullptr : buffer.type.shape[0].symbol_name();
+      if (!usage.written || rows == nullptr || !undecided.contains(*rows)) return;
+      throw bad_input("'{}' is written here, but no launch decides its length", buffer.name)
+          .at(program.position_of(step.origin))
+          .with_remedy(fmt::format(
+              "count its rows in a kernel, as in {0}[atomic_add({0}.length, 1)] = v", buffer.name));
+    });
+  });
+}
+
 }  // namespace
 }  // namespace frontend
 
@@ -111,6 +136,7 @@ BuiltProgram build_program(const Source& source, const OpRegistry& ops,
   top_level.run(main);
   top_level.finish(main);
   try {
+    if (main.printed_from == nullptr) require_producers(context.program);
     verify(context.program, ops);
   } catch (Error& error) {
     sources.show_source(error.position);
@@ -126,6 +152,7 @@ Program build_expression(std::string_view expression, const OpRegistry& ops) {
   const Expr& expr = parse_expression(module);
   const Declarations none;
   Context context(none);
+  context.ops = &ops;
   Program& program = context.program;
   program.files[FileId::Main] = module.file.path;
 

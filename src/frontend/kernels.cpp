@@ -92,6 +92,12 @@ void Kernels::add_to_program(const Definition& kernel, Instance& instance) {
   positions_.add(declared.position);
 }
 
+KernelId Kernels::add_generated(const std::string& name, Function function, const Origin& origin) {
+  positions_.add(declared_.size());
+  return context_.program.kernels.add(
+      {names_.take(name), kDefaultWorkgroup, std::move(function), origin});
+}
+
 Extent3 Kernels::workgroup_of(const Definition& kernel, const Scope& scope) {
   if (kernel.workgroup.empty()) return kDefaultWorkgroup;
   if (kernel.workgroup.size() > 3) {
@@ -139,6 +145,11 @@ Kernels::Instance Kernels::instantiate(const Definition& kernel, Terms arguments
       Storage storage = **given;
       storage.width = parameter.type->element.width;
       storage.owner = &builder;
+      if (parameter.is_read_only) {
+        storage.name = parameter.name;
+        storage.frozen_by = "in";
+        storage.declared = parameter.location;
+      }
       storage.memory = bind_buffer(parameter.label.value_or(parameter.name), storage.type,
                                    storage.buffer, {.argument = k});
       value = std::make_shared<const Storage>(std::move(storage));

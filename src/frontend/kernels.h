@@ -13,6 +13,8 @@ class Kernels {
   void declare(const Stmt& stmt);
   // Sets the kernel and the buffers of a launch. The arguments are buffers and typed constants.
   void bind(Launch& launch, const Definition& kernel, Terms arguments, const Location& use);
+  // Adds a kernel that no definition spells out.
+  KernelId add_generated(const std::string& name, Function function, const Origin& origin);
   // A name that kernels may have captured has a new meaning.
   void forget_instances() { instances_.clear(); }
 

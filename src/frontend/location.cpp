@@ -1,6 +1,7 @@
 #include "frontend/location.h"
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <numeric>
 #include <vector>
@@ -11,6 +12,33 @@ namespace {
 constexpr std::size_t kLongestShownLine = 500;
 constexpr std::size_t kLongestSuggestion = 64;
 constexpr std::size_t kMaxNotes = 6;
+
+// What users of other languages reach for.
+constexpr auto kForeignWords = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"as", "a cast is written f32(v)"},
+    {"atomic_cas", "write atomic_compare_exchange(x[i], expected, desired)"},
+    {"ballot", "write subgroup_ballot(c)"},
+    {"bitcast", "write bitcast(u32, v)"},
+    {"isnan", "write v != v"},
+    {"len", "write x.length"},
+    {"num_workgroups", "write group_count.x"},
+    {"shuffle", "write subgroup_shuffle(v, lane)"},
+    {"subgroup_add", "write subgroup_sum(v)"},
+    {"subgroup_broadcast", "write subgroup_shuffle(v, lane)"},
+    {"subgroup_reduce", "write subgroup_sum, subgroup_min or subgroup_max"},
+    {"subgroup_reduce_add", "write subgroup_sum(v)"},
+    {"subgroup_reduce_max", "write subgroup_max(v)"},
+    {"subgroup_reduce_min", "write subgroup_min(v)"},
+    {"subgroup_size", "a subgroup always has 32 lanes"},
+    {"swap", "write swap u, v"},
+    {"vec2", "write f32x2(x, y)"},
+    {"vec3", "write f32x3(x, y, z)"},
+    {"vec4", "write f32x4(x, y, z, w)"},
+    {"where", "write select(c, a, b)"},
+    {"workgroup",
+     "the size of a workgroup is part of its kernel, as in kernel k workgroup(64) { }"},
+    {"workgroup_size", "give the size a name with 'const', and use that in workgroup(...) too"},
+});
 
 bool same_letter(char a, char b) {
   return std::tolower(static_cast<unsigned char>(a)) == std::tolower(static_cast<unsigned char>(b));
@@ -72,8 +100,16 @@ void note_expansion(Error& error, std::string_view name, const Location& use) {
   }
 }
 
+std::string foreign_remedy(std::string_view word, std::string_view otherwise) {
+  for (const auto& [foreign, remedy] : kForeignWords) {
+    if (word == foreign) return std::string(remedy);
+  }
+  return std::string(otherwise);
+}
+
 std::string suggest(std::string_view name, std::span<const std::string_view> candidates,
                     std::string_view otherwise) {
+  if (std::string remedy = foreign_remedy(name, ""); !remedy.empty()) return remedy;
   std::string_view best;
   std::size_t best_distance = name.size() < 3 ? 0 : std::max<std::size_t>(name.size() / 3, 1);
   for (const std::string_view candidate : candidates) {

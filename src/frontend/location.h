@@ -62,6 +62,8 @@ decltype(auto) expanding(std::string_view name, const Location& use, const Actio
 // "did you mean 'x'?" for the candidate nearest to `name`, or `otherwise` if none is near.
 std::string suggest(std::string_view name, std::span<const std::string_view> candidates,
                     std::string_view otherwise = {});
+// How to say what `word` means in other languages, or else `otherwise`.
+std::string foreign_remedy(std::string_view word, std::string_view otherwise);
 
 // "1 index", "2 indices".
 std::string counted(std::size_t count, std::string_view one, std::string_view many = {});

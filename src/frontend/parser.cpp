@@ -116,7 +116,8 @@ class Parser : ExpressionParser {
       }
       append(block, statement());
       if (!at_statement_end()) {
-        throw expected("the end of the statement").with_remedy("start a new line, or write ';'");
+        throw expected("the end of the statement")
+            .with_remedy(foreign_remedy(token_.text, "start a new line, or write ';'"));
       }
     }
   }
@@ -213,6 +214,9 @@ class Parser : ExpressionParser {
     if (target->kind != Expr::Kind::Name && target->kind != Expr::Kind::Type) {
       throw error_at(target->location, "the value of this expression is not used")
           .with_remedy("assign it, or name it with 'let'");
+    }
+    if (first.is("assert") || first.is("print")) {
+      throw expected("'('").with_remedy(fmt::format("write {}(...)", first.text));
     }
     throw error_at(first.location, "'{}' does not start a statement", first.text)
         .with_remedy(
@@ -421,20 +425,49 @@ class Parser : ExpressionParser {
     return syntax.element;
   }
 
+  Declarator parameter(Definition::Kind kind) {
+    if (kind == Definition::Kind::Op) {
+      Declarator parsed = labelled(maybe_typed(name()));
+      if (accept("=")) parsed.fallback = expression();
+      return parsed;
+    }
+    const bool has_role = kind == Definition::Kind::Kernel && !next_.is(":");
+    const bool is_read_only = has_role && accept("in");
+    if (has_role && !is_read_only && (token_.is("out") || token_.is("inout"))) advance();
+    Declarator parsed = labelled(typed_name());
+    parsed.is_read_only = is_read_only;
+    return parsed;
+  }
+
+  // An op from scalars to scalars is a fn, and so applies to each element.
+  void op_results(Definition& op) {
+    const auto result = [&] { op.tensor_results.push_back(type()); };
+    token_.is("(") ? list(advance(), result) : result();
+    const auto is_scalar = [](const TypeSyntax& syntax) { return !syntax.is_array; };
+    const auto takes_scalar = [&](const Declarator& each) {
+      return each.type && is_scalar(*each.type) && each.fallback == nullptr;
+    };
+    if (op.parameters.empty() ||
+        !std::all_of(op.parameters.begin(), op.parameters.end(), takes_scalar) ||
+        !std::all_of(op.tensor_results.begin(), op.tensor_results.end(), is_scalar)) {
+      return;
+    }
+    op.kind = Definition::Kind::Fn;
+    for (const TypeSyntax& syntax : op.tensor_results) op.results.push_back(syntax.element);
+  }
+
   Definition definition(Definition::Kind kind, Stmt& stmt) {
     Declarator head = name();
     Definition parsed = {kind, std::move(head.name), head.location};
     if (kind != Definition::Kind::Kernel || token_.is("(")) {
-      list(expect("("), [&] {
-        const bool needs_type = kind != Definition::Kind::Op;
-        parsed.parameters.push_back(labelled(needs_type ? typed_name() : maybe_typed(name())));
-      });
+      list(expect("("), [&] { parsed.parameters.push_back(parameter(kind)); });
     }
     if (kind == Definition::Kind::Kernel && accept("workgroup")) parsed.workgroup = parenthesised();
     if (kind == Definition::Kind::Fn && accept("->")) {
       const auto result = [&] { parsed.results.push_back(result_type()); };
       token_.is("(") ? list(advance(), result) : result();
     }
+    if (kind == Definition::Kind::Op && accept("->")) op_results(parsed);
     // The body of a `fn` or an `op` is in the region of its caller.
     const RegionPath* outer = region_;
     if (kind != Definition::Kind::Kernel) region_ = nullptr;

@@ -29,6 +29,7 @@ class SizeEvaluator {
  public:
   SizeEvaluator(Context& context, const Scope& scope) : context_(context), scope_(scope) {}
 
+  bool allow_inputs = false;  // A u32 input becomes a dimension.
   bool allow_run_time = false;
   bool is_u32 = false;             // A dimension or a u32 constant took part.
   bool left_u32 = false;           // Some part was outside what u32 arithmetic computes exactly.
@@ -85,10 +86,14 @@ class SizeEvaluator {
     const auto* literal = std::get_if<Literal>(&value);
     if (literal != nullptr && literal->type == Scalar::U32) return literal->bits;
     const auto* storage = std::get_if<StoragePtr>(&value);
-    if (allow_run_time && storage != nullptr && (*storage)->type == TensorType{Scalar::U32}) {
-      return Dim::symbol(fmt::format("${}", index_of(*(*storage)->buffer)));
+    if (storage == nullptr || (*storage)->type != TensorType{Scalar::U32} || (*storage)->memory) {
+      return std::nullopt;
     }
-    return std::nullopt;
+    const BufferId id = *(*storage)->buffer;
+    if (allow_run_time) return Dim::symbol(fmt::format("${}", index_of(id)));
+    const bool is_input =
+        allow_inputs && context_.size_of_input && context_.program.buffers[id].role == Role::In;
+    return is_input ? std::optional(context_.size_of_input(id)) : std::nullopt;
   }
 
   std::optional<Dim> extent(const Expr& name, const Expr* axis) {
@@ -152,6 +157,7 @@ void flatten_into(Exprs& elements, const Expr& list, std::span<const Dim> shape)
 
 Dim size_from(Context& context, const Expr& expr, const Scope& scope) {
   SizeEvaluator evaluator(context, scope);
+  evaluator.allow_inputs = true;
   if (std::optional<Dim> size = evaluator.of(expr)) return std::move(*size);
   context.give_up_if_checking();
   const Expr& obstacle = *evaluator.obstacle;
@@ -161,7 +167,7 @@ Dim size_from(Context& context, const Expr& expr, const Scope& scope) {
   const std::string subject = obstacle.kind == Kind::Name ? "'" + obstacle.text + "'" : "this";
   throw error_at(obstacle.location, "{} is not a size that is known before the run", subject)
       .with_remedy(
-          "a size is made of integers, u32 constants and dimensions, with + - * / %, "
+          "a size is made of integers, u32 constants and inputs, and dimensions, with + - * / %, "
           "min and max");
 }
 
@@ -172,6 +178,11 @@ std::int64_t constant_from(Context& context, const Expr& expr, const Scope& scop
   context.give_up_if_checking();
   std::set<std::string> symbols;
   size.collect_symbols(symbols);
+  const Dimension* dimension = context.program.find_dimension(*symbols.begin());
+  if (dimension != nullptr && dimension->length) {
+    throw error_at(expr.location, "{} must be a constant, but this is known only in a run", what)
+        .with_remedy("write a number or a 'const'");
+  }
   throw error_at(expr.location, "{} must be a constant, but this depends on '{}'", what,
                  *symbols.begin())
       .with_remedy(fmt::format("write a number, or fix it with -D {}=N", *symbols.begin()));

@@ -53,6 +53,7 @@ class TopLevel {
   const std::string* take_definition(const std::string& name);
   void declare_dimension(const std::string& name, const Location& where);
   void declare_dimensions_in(const Expr& expr);
+  Dim size_of_input(BufferId input);
   TensorType buffer_type(const BufferStmt& stmt);
   Bytes data_from(const Expr& data, const TensorType& type);
   void lower(const BufferStmt& stmt);
@@ -73,6 +74,7 @@ class TopLevel {
   void lower(const IfStmt& stmt, const Location& where);
   void lower(const ForStmt& stmt);
   void lower(const LaunchStmt& stmt, const Location& where);
+  void copy_back(std::span<const std::pair<Slice, Term>> copies, const Location& where);
   void lower(const RepeatStmt& stmt, const Location& where);
   void lower(const GroupStmt& stmt, const Location& where);
   void lower(const JumpStmt& stmt, const Location& where);
@@ -82,6 +84,7 @@ class TopLevel {
   Term result(BufferId buffer, const Location& where);
   bool is_fresh(const Term& term, std::size_t first_new) const;
   void rename_last_result();
+  std::vector<BufferId>* last_bindings();
   bool is_constant(const Expr& expr) const;
   Term evaluate(const Expr& expr, std::optional<Scalar> hint = {});
   std::vector<Term> evaluate_all(const Exprs& operands, std::optional<Scalar> hint);
@@ -90,9 +93,13 @@ class TopLevel {
   Term call_op(std::string_view name, std::vector<Term> terms, std::vector<Attribute> attributes,
                const Location& where, std::optional<Scalar> hint = {});
   Attribute attribute_from(const OpDef& op, const Expr& keyword);
-  Term map(const Expr& call);
-  Term expand_op(const Definition& op, const Expr& call);
   Operand operand_of(const Term& term, Scalar type_of_number);
+
+  // top_level_calls.cpp
+  Term map(const Expr& call);
+  Term map_in_kernel(const Expr& call, std::vector<Term> arguments, const Shape& shape);
+  Term expand_op(const Definition& op, const Expr& call);
+  Term checked_result(const Definition& op, Term value);
 
   // top_level_slices.cpp
   static Slice whole(const StoragePtr& storage);

@@ -48,6 +48,14 @@ TopLevel::TopLevel(Declarations& declarations, Context& context, const OpRegistr
       scope_(&declarations.globals),
       steps_(&context.program.steps) {}
 
+Dim TopLevel::size_of_input(BufferId input) {
+  for (const Dimension& dimension : program_.dimensions) {
+    if (dimension.length == input) return Dim::symbol(dimension.name);
+  }
+  program_.dimensions.push_back({names_.take(program_.buffers[input].name + "_value"), input});
+  return Dim::symbol(program_.dimensions.back().name);
+}
+
 // Definitions may be used before their place, and generated names must avoid every user's name.
 void TopLevel::collect(const Module& module) {
   const auto reserve = [&](const std::string& name, const Location& where) {
@@ -76,6 +84,7 @@ void TopLevel::collect(const Module& module) {
 }
 
 void TopLevel::run(const Module& main) {
+  context_.size_of_input = [this](BufferId input) { return size_of_input(input); };
   collect(main);
   statements(main.top);
 }

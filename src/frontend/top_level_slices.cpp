@@ -97,10 +97,16 @@ TopLevel::Subscript TopLevel::subscript_from(const Expr& expr, const Dim& axis_e
     return size ? *size : size_from(context_, *given, *scope_);  // Which says what is wrong.
   };
   const Operand begin = expr.operands[0] == nullptr ? Dim(0) : offset_from(expr[0]);
-  const Dim extent = located(expr.location, [&] { return end(1, axis_extent) - end(0, 0); });
+  Dim extent = located(expr.location, [&] { return end(1, axis_extent) - end(0, 0); });
   if (is_run_time(extent)) {
-    throw error_at(expr.location, "the length of a slice cannot depend on a run-time value")
-        .with_remedy("give both ends the same offset, as in pos..pos + t");
+    try {
+      extent = (expr.operands[1] ? size_from(context_, expr[1], *scope_) : axis_extent) -
+               (expr.operands[0] ? size_from(context_, expr[0], *scope_) : Dim(0));
+    } catch (const Error&) {
+      throw error_at(expr.location,
+                     "the length of a slice cannot depend on a value that the run computes")
+          .with_remedy("give both ends the same offset, as in pos..pos + t");
+    }
   }
   if (extent.constant().value_or(0) < 0) {
     throw error_at(expr.location, "this slice ends before it begins");
@@ -180,11 +186,11 @@ void TopLevel::assign(const Slice& slice, const Term& value, std::size_t first_n
       tensor_in(value)->type != slice.storage->type) {
     return store(slice, value, where);
   }
-  if (auto* group = std::get_if<Group>(&steps_->back().action)) {
-    if (std::count(group->buffers.begin(), group->buffers.end(), target) > 0) {
+  if (std::vector<BufferId>* bound = last_bindings()) {
+    if (std::count(bound->begin(), bound->end(), target) > 0) {
       return store(slice, value, where);
     }
-    group->buffers.back() = target;
+    bound->back() = target;
     rename_last_result();
   } else {
     std::get<Call>(steps_->back().action).result = target;

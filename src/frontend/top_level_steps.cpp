@@ -39,6 +39,16 @@ std::vector<BufferId> results_written_by(const Program& program, const Steps& st
   return {written.begin(), written.end()};
 }
 
+void require_form(const Declarator& parameter, const Term& argument) {
+  const TypeSyntax& wanted = *parameter.type;
+  const Storage* storage = tensor_in(argument);
+  if (storage != nullptr && has_form(*storage, wanted)) return;
+  throw error_at(argument.location, "'{}' must be {} with {}, not {}", parameter.name,
+                 to_string(wanted.element), counted(wanted.shape.size(), "axis", "axes"),
+                 describe(argument.value))
+      .with_note("the parameter is declared here", parameter.location.position());
+}
+
 }  // namespace
 
 void TopLevel::statements(const Block& block) {
@@ -194,15 +204,10 @@ Term TopLevel::argument_for(const Declarator& parameter, const Expr& expr) {
     if (auto size = try_size_value(context_, expr, *scope_, true)) return {*size, expr.location};
   }
   Term argument = evaluate(expr, wanted.element.scalar);
-  const Storage* storage = tensor_in(argument);
-  if (storage == nullptr && !wanted.is_array) {
+  if (tensor_in(argument) == nullptr && !wanted.is_array) {
     argument.value = typed_constant(context_, argument, wanted.element);
-  } else if (storage == nullptr || !has_form(*storage, wanted)) {
-    const std::size_t rank = wanted.shape.size();
-    throw error_at(expr.location, "'{}' must be {} with {}, not {}", parameter.name,
-                   to_string(wanted.element), counted(rank, "axis", "axes"),
-                   describe(argument.value))
-        .with_note("the parameter is declared here", parameter.location.position());
+  } else {
+    require_form(parameter, {argument.value, expr.location});
   }
   return argument;
 }
@@ -222,8 +227,23 @@ void TopLevel::lower(const LaunchStmt& stmt, const Location& where) {
   require_count(name.name, kernel.parameters.size(), stmt.arguments.size(), name.location);
   std::vector<Term> arguments;
   arguments.reserve(stmt.arguments.size());
+  std::vector<std::pair<Slice, Term>> copies;  // Of the slices that may be written.
   for (const Declarator& parameter : kernel.parameters) {
-    arguments.push_back(argument_for(parameter, *stmt.arguments[arguments.size()]));
+    const Expr& given = *stmt.arguments[arguments.size()];
+    if (given.kind != Syntax::Index || !parameter.type->is_array) {
+      arguments.push_back(argument_for(parameter, given));
+      continue;
+    }
+    const Slice slice = slice_of(given);
+    Storage copy = *tensor_in(read(slice, given.location));
+    copy.name = slice.storage->name;
+    copy.frozen_by = slice.storage->frozen_by;
+    copy.declared = slice.storage->declared;
+    program_.buffers[*copy.buffer].name = names_.take(copy.name + "_slice");
+    rename_last_result();
+    arguments.push_back({std::make_shared<const Storage>(std::move(copy)), given.location});
+    require_form(parameter, arguments.back());
+    copies.emplace_back(slice, arguments.back());
   }
 
   Launch launch = {.kind = stmt.kind};
@@ -239,9 +259,36 @@ void TopLevel::lower(const LaunchStmt& stmt, const Location& where) {
   }
   kernels_.bind(launch, kernel, arguments, name.location);
   add_step(std::move(launch), where);
+  if (!copies.empty()) copy_back(copies, where);
+}
+
+// Stores the slices that the last step has written.
+void TopLevel::copy_back(std::span<const std::pair<Slice, Term>> copies, const Location& where) {
+  std::set<BufferId> written;
+  for_each_use(program_, steps_->back(), [&](BufferId id, Usage usage) {
+    if (usage.written) written.insert(id);
+  });
+  for (const auto& [slice, copy] : copies) {
+    if (!written.contains(*tensor_in(copy)->buffer)) continue;
+    if (!written.insert(*slice.storage->buffer).second) {
+      throw error_at(copy.location,
+                     "this launch writes '{}' both through this slice and in another way",
+                     slice.storage->name)
+          .with_remedy("pass the whole buffer, and an offset");
+    }
+    store(slice, copy, where);
+  }
 }
 
 void TopLevel::lower(const RepeatStmt& stmt, const Location& where) {
+  const Expr& count = *stmt.count;
+  if (count.kind == Syntax::Name && scope_->find(count.text) == nullptr &&
+      !context_.later_names.contains(count.text)) {
+    throw error_at(count.location, "unknown name '{}'", count.text)
+        .with_remedy(suggest(
+            count.text, scope_->visible_names(),
+            fmt::format("declare it with 'in {0}: u32' for -i, or 'dim {0}' for -D", count.text)));
+  }
   Repeat repeat = {size_from(context_, *stmt.count, *scope_), {}, nested_steps(stmt.body)};
   if (stmt.until_unchanged) {
     for (const Expr* name : *stmt.until_unchanged) {

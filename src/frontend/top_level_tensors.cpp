@@ -73,6 +73,13 @@ void TopLevel::rename_last_result() {
       program_.buffers[group->buffers.back()].name;
 }
 
+// Null if the last step is a Call.
+std::vector<BufferId>* TopLevel::last_bindings() {
+  if (auto* group = std::get_if<Group>(&steps_->back().action)) return &group->buffers;
+  auto* launch = std::get_if<Launch>(&steps_->back().action);
+  return launch == nullptr ? nullptr : &launch->buffers;
+}
+
 // Whether the expression uses no tensor, and so needs no step.
 bool TopLevel::is_constant(const Expr& expr) const {
   switch (expr.kind) {
@@ -171,8 +178,11 @@ Term TopLevel::call(const Expr& expr, std::optional<Scalar> hint) {
           .with_remedy(fmt::format("write launch {}", name));
     }
   }
-  const bool takes_type = !expr.operands.empty() && expr[0].kind == Syntax::Type;
-  if (takes_type && is_pure_instruction(name)) return map(expr);
+  const bool takes_type =
+      std::any_of(expr.operands.begin(), expr.operands.end(),
+                  [](const Expr* operand) { return operand->kind == Syntax::Type; });
+  if ((takes_type && is_pure_instruction(name)) || (op == nullptr && name == "clamp"))
+    return map(expr);
   if (op == nullptr) {
     std::vector<std::string_view> known = built_in_functions();
     if (std::find(known.begin(), known.end(), name) != known.end()) {
@@ -278,69 +288,6 @@ Term TopLevel::call_op(std::string_view name, std::vector<Term> terms,
     return graph(where).call(name, std::move(operands), std::move(attributes));
   };
   return result(located(where, add_call), where);
-}
-
-// Applies a `fn` or an instruction to each element. An array parameter takes its tensor whole.
-Term TopLevel::map(const Expr& call) {
-  const Location& where = call.location;
-  const auto overloads = declarations_.find(call.text, Definition::Kind::Fn);
-  const auto is_mapped = [&](Terms terms, std::size_t k) {
-    return tensor_in(terms[k]) != nullptr && !takes_array(overloads, k);
-  };
-  std::vector<Term> arguments;
-  std::vector<TensorType> mapped;
-  for (const Expr* operand : call.operands) {
-    arguments.push_back(operand->kind == Syntax::Type ? Term{{}, operand->location}
-                                                      : evaluate(*operand));
-    if (is_mapped(arguments, arguments.size() - 1))
-      mapped.push_back(tensor_in(arguments.back())->type);
-  }
-  const Shape shape = located(where, [&] { return broadcast(mapped); });
-
-  GroupBuilder group(program_, shape);
-  group.origin = context_.origin_of(where);
-  for (std::size_t k = 0; k < arguments.size(); ++k) {
-    if (is_mapped(arguments, k))
-      arguments[k].value = group.element_of(*tensor_in(arguments[k])->buffer);
-  }
-  Body body(context_, group, Body::Kind::Group, *scope_, binder_for(group));
-  const Term value = {body.apply(call, std::move(arguments)), where};
-  const auto* tuple = value.as<Tuple>();
-
-  std::vector<BufferId> buffers;
-  for (const Term& item : tuple != nullptr ? Terms(tuple->items) : Terms(&value, 1)) {
-    const std::vector<Val> elements = body.elements(item);
-    if (elements.size() != 1) throw error_at(where, "a tensor statement has no vectors");
-    buffers.push_back(graph(where).temp({elements[0].scalar(), shape}));
-    group.origin = context_.origin_of(where);
-    group.array_of(buffers.back()).store(group.point_in(shape), elements[0]);
-  }
-  add_step(group.finish_group(), where);
-  Tuple results;
-  for (const BufferId buffer : buffers) results.items.push_back(result(buffer, where));
-  return tuple != nullptr ? Term{std::move(results), where} : results.items[0];
-}
-
-Term TopLevel::expand_op(const Definition& op, const Expr& call) {
-  require_count(op.name, op.parameters.size(), call.operands.size(), call.location);
-  Scope scope(&declarations_.globals);
-  std::vector<Term> arguments;
-  for (const Declarator& parameter : op.parameters) {
-    arguments.push_back(argument_for(parameter, call[arguments.size()]));
-    const Term& argument = arguments.back();
-    if (argument.as<Tuple>() != nullptr || argument.as<std::monostate>() != nullptr) {
-      throw error_at(argument.location, "expected a value, not {}", describe(argument.value));
-    }
-    scope.bind(parameter, argument.value);
-  }
-  bind_extents(context_, op, arguments, scope);
-  const auto lower_body = [&] {
-    const Override in_scope(scope_, &scope);
-    const Override in_op(op_steps_, steps_);
-    statements(op.body);
-    return std::exchange(returned_, std::nullopt).value_or(Term()).value;
-  };
-  return {context_.expand(op, call.location, lower_body), call.location};
 }
 
 }  // namespace vyre::frontend

@@ -15,13 +15,15 @@ constexpr std::uint32_t kBatchLanes = 512;
 // Up to this size, a scrambled launch runs each lane alone.
 constexpr std::uint64_t kMostSingleLanes = 1 << 14;
 
-// To be put in a variable that nothing reads, as the mask of tail lanes does to a result, is no use.
+// To be put in a variable that nothing reads, as the mask of tail lanes does to a result, is no
+// use.
 Table<ValueId, bool> find_used(const Function& function) {
   Table<ValueId, bool> is_operand(function.body.size());
   for (const ValueId operand : function.operand_pool) is_operand[operand] = true;
   Table<ValueId, bool> is_read(function.body.size());
   for (const ValueId id : function.body.ids()) {
-    if (function[id].op == Op::Get && is_operand[id]) is_read[function.operands(function[id])[0]] = true;
+    if (function[id].op == Op::Get && is_operand[id])
+      is_read[function.operands(function[id])[0]] = true;
   }
   Table<ValueId, bool> used(function.body.size());
   for (const Inst& inst : function.body) {
@@ -80,8 +82,8 @@ class Sequence {
   }
 
   std::uint64_t operator[](std::uint64_t turn) const {
-    const auto place = static_cast<std::uint64_t>((__uint128_t{turn} * step_ + first_) % count_);
-    return reverse_ ? count_ - 1 - place : place;
+    if (reverse_) turn = count_ - 1 - turn;
+    return static_cast<std::uint64_t>((__uint128_t{turn} * step_ + first_) % count_);
   }
 
  private:

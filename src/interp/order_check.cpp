@@ -1,6 +1,7 @@
 #include "interp/order_check.h"
 
 #include <algorithm>
+#include <array>
 
 #include "interp/executor.h"
 #include "interp/kernel_runner.h"
@@ -44,14 +45,18 @@ void check_atomic_order(const Journal& first, const Tensors& inputs, const DimVa
                         const Tensors& outputs) {
   const std::vector<SourcePosition> suspects = find_suspects(first.program);
   if (suspects.empty()) return;
-  InterpreterOptions options = {.run = first.options.run, .check = true, .interrupt = first.options.interrupt};
+  InterpreterOptions options = {
+      .run = first.options.run, .check = true, .interrupt = first.options.interrupt};
   options.run.bench = false;
   // A lane that waits for one that has not been promised a turn would otherwise wait for ever.
   options.max_steps =
       std::max(first.options.max_steps.value_or(0), 16 * first.most_steps + (1 << 20));
 
-  for (const Mode mode : {Mode::Normal, Mode::Scrambled}) {
-    options.reverse = mode == Mode::Normal && !first.options.reverse;
+  // A shuffle and its reverse put every two lanes in both orders.
+  const std::array<std::pair<Mode, bool>, 3> runs = {
+      {{Mode::Normal, !first.options.reverse}, {Mode::Scrambled, false}, {Mode::Scrambled, true}}};
+  for (const auto& [mode, reverse] : runs) {
+    options.reverse = reverse;
     const std::string_view order =
         mode == Mode::Normal ? "in the opposite order" : "in a shuffled order";
     Journal journal(first.program, options, mode);

@@ -1,5 +1,7 @@
 // Matches the inputs of a run with a Program's buffers, and solves its dimensions from their
 // shapes.
+#include <cstring>
+
 #include "ir/launch_plan.h"
 
 namespace vyre {
@@ -83,9 +85,9 @@ std::vector<Binding> match_inputs(const Program& program, const Tensors& inputs)
 
 class Solver {
  public:
-  void fix(const std::string& name, std::uint32_t value) {
+  void fix(const std::string& name, std::uint32_t value, std::string source) {
     values_[name] = value;
-    sources_[name] = "-D";
+    sources_[name] = std::move(source);
   }
 
   // Plain extents go first, so that a mismatch is blamed on the formula.
@@ -151,12 +153,19 @@ DimValues bind_dimensions(const Program& program, const Tensors& inputs, const D
     if (dimension.length) {
       throw bad_input("the run decides the length '{}', so -D cannot fix it", dimension.name);
     }
-    solver.fix(dimension.name, found->second);
+    solver.fix(dimension.name, found->second, "-D");
   }
 
   const std::vector<Binding> bindings = match_inputs(program, inputs);
   std::vector<Equation> equations;
   for (const Binding& input : bindings) {
+    for (const Dimension& dimension : program.dimensions) {
+      if (!dimension.length || &program.buffers[*dimension.length] != input.buffer) continue;
+      std::uint32_t value = 0;
+      const Bytes& data = input.tensor->data;
+      if (data.size() == sizeof value) std::memcpy(&value, data.data(), sizeof value);
+      solver.fix(dimension.name, value, fmt::format("the input '{}'", input.buffer->name));
+    }
     for (std::size_t axis = 0; axis < input.tensor->shape.size(); ++axis) {
       equations.push_back({input, axis});
     }

@@ -82,7 +82,7 @@ class Run {
 
   void clear_lengths() {
     for (const Dimension& dimension : program_.dimensions) {
-      if (dimension.length) set_length(dimension, 0);
+      if (run_decides(program_, dimension)) set_length(dimension, 0);
     }
   }
 

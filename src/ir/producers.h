@@ -8,6 +8,12 @@
 
 namespace vyre {
 
+// Whether a launch stores the dimension's `length`. If an input holds it, it is known before the
+// run.
+inline bool run_decides(const Program& program, const Dimension& dimension) {
+  return dimension.length && program.buffers[*dimension.length].role != Role::In;
+}
+
 // A launch, or the loop that grid barriers made of one.
 struct Producer {
   struct Length {

@@ -8,6 +8,7 @@
 #include "ir/launch_plan.h"
 #include "ir/located.h"
 #include "ir/names.h"
+#include "ir/producers.h"
 #include "ir/tail_mask.h"
 #include "support/overloaded.h"
 
@@ -76,6 +77,7 @@ class ProgramVerifier {
     dimensions_.emplace(dimension.name, &dimension);
     if (!dimension.length) return;
     const Buffer& length = buffer(*dimension.length);
+    if (length.role == Role::In && length.type == TensorType{Scalar::U32}) return;
     if (length.role != Role::Temp || length.type != TensorType{Scalar::U32} ||
         !length_of_.emplace(*dimension.length, &dimension).second) {
       throw bad_input("the length '{}' needs a u32 temp of its own", dimension.name);
@@ -91,7 +93,7 @@ class ProgramVerifier {
       if (found == dimensions_.end()) {
         throw bad_input("'{}' is not a dimension", is_identifier(symbol) ? symbol : "?");
       }
-      if (found->second->length) lengths_in_use_.insert(found->second);
+      if (run_decides(program_, *found->second)) lengths_in_use_.insert(found->second);
     }
   }
 

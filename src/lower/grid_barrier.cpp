@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "ir/builder.h"
+#include "ir/producers.h"
 #include "lower/kernel_splitter.h"
 
 namespace vyre {
@@ -17,7 +18,8 @@ class LaunchSplitter {
   LaunchSplitter(Program& program, const Table<KernelId, bool>& splits)
       : program_(program), names_(program), originals_(std::exchange(program.kernels, {})) {
     for (const KernelId id : originals_.ids()) {
-      kept_.add(splits[id] ? std::nullopt : std::optional(program.kernels.add(std::move(originals_[id]))));
+      kept_.add(splits[id] ? std::nullopt
+                           : std::optional(program.kernels.add(std::move(originals_[id]))));
     }
   }
 
@@ -68,8 +70,9 @@ class LaunchSplitter {
   bool binds_length(const Launch& launch) const {
     return std::any_of(
         program_.dimensions.begin(), program_.dimensions.end(), [&](const Dimension& dimension) {
-          return std::find(launch.buffers.begin(), launch.buffers.end(), dimension.length) !=
-                 launch.buffers.end();
+          return run_decides(program_, dimension) &&
+                 std::find(launch.buffers.begin(), launch.buffers.end(), dimension.length) !=
+                     launch.buffers.end();
         });
   }
 

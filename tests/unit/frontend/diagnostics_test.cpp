@@ -83,7 +83,7 @@ TEST_CASE("faults of declarations and steps") {
       {"y = sum(x, axes=0)", "did you mean 'axis'?"},
       {"sum(x)", "the result of 'sum' is not used"},
       {"y = x[-1]", "an index cannot be negative"},
-      {"y = x[0..c]", "the length of a slice cannot depend on a run-time value"},
+      {"y = x[0..c]", "the length of a slice cannot depend on a value that the run computes"},
       {"y = x[0, 0]", "takes at most 1 index, not 2"},
       {"y = x[m]", "an index must be one u32, not u32[n, 4]"},
       {"if c < 1 { }", "'c' is not a size"},
