@@ -22,8 +22,11 @@ Val weighted_sum(Builder& b, const Dim& offset, const Shape& weights, const Poin
   return sum;
 }
 
+// Whether one aligned access serves the run.
 bool is_consecutive(const Stream& stream, const Run& run) {
-  return stream.dense || (run.on_one_line && stream.strides.back() == 1);
+  const auto width = static_cast<std::int64_t>(run.points.size());
+  return stream.dense ||
+         (run.on_one_line && stream.strides.back() == 1 && stream.offset.is_multiple_of(width));
 }
 
 }  // namespace
