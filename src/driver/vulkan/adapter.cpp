@@ -110,6 +110,7 @@ spirv::Options Adapter::emitter_options(const shader::Routes& routes) const {
           .f64_modes = {p.shaderRoundingModeRTEFloat64 != 0,
                         p.shaderSignedZeroInfNanPreserveFloat64 != 0,
                         p.shaderDenormPreserveFloat64 != 0},
+          .separate_loads = !info.is_hardware,
           .subgroup_reconvergence = features.subgroup_reconvergence};
 }
 

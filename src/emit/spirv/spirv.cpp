@@ -23,7 +23,8 @@ std::uint64_t padded_size(const TensorType& type) {
 
 void print_expanded(Context& context, const Function& function, const Extent3& workgroup, Id id,
                     spv::FunctionControlMask control = {}) {
-  const Function expanded = shader::expand_instructions(function, workgroup);
+  Function expanded = shader::expand_instructions(function, workgroup);
+  if (context.options.separate_loads) expanded = shader::separate_loads(expanded);
   print_function(context, shader::hide_values(expanded), id, control);
 }
 

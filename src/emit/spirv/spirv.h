@@ -28,6 +28,7 @@ struct Options {
   std::uint32_t shared_bytes = 32 * 1024;  // Shared arrays that do not fit go to scratch memory.
   FloatModes f32_modes;
   FloatModes f64_modes;
+  bool separate_loads = true;           // Whether to apply the pass of that name.
   bool subgroup_reconvergence = false;  // Whether to use SPV_KHR_subgroup_uniform_control_flow.
 };
 

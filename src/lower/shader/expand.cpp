@@ -148,6 +148,17 @@ bool starts_below_zero(const Inst& inst, Vals x) {
          first->bits >= sign_bit_of(first->type);
 }
 
+bool orders_i64_and_constant(const Inst& inst, Vals x) {
+  const bool orders =
+      inst.op == Op::Lt || inst.op == Op::Le || inst.op == Op::Min || inst.op == Op::Max;
+  return orders && x[0].scalar() == Scalar::I64 && (x[0].literal() || x[1].literal());
+}
+
+// A running grid is never empty, but drivers are not told its size until it is launched.
+Val hidden_zero(Builder& builder) {
+  return apply(Op::Clz, {builder.builtin(Builtin::GroupCountX)}) >> 5;
+}
+
 bool must_hide(const Inst& inst, Vals x) {
   const Scalar type = inst.type.scalar;
   if (inst.op == Op::Cast) {
@@ -178,8 +189,7 @@ Function hide_values(const Function& function) {
     return raw_bitcast(value.scalar(), cast(bits.scalar(), cast(word, bits) + cast(word, zero)));
   };
   return rewrite(function, [&](Builder& builder, const Inst& inst, Vals x) -> std::optional<Val> {
-    // A running grid is never empty, but drivers are not told its size until it is launched.
-    if (!zero.is_placed()) zero = apply(Op::Clz, {builder.builtin(Builtin::GroupCountX)}) >> 5;
+    if (!zero.is_placed()) zero = hidden_zero(builder);
     const Scalar type = inst.type.scalar;
     if (is_sign_mask(inst)) {
       // A shift, as a sum could be reassociated until the mask stood alone again.
@@ -192,8 +202,20 @@ Function hide_values(const Function& function) {
       operands[0] = hide(x[0]);
       return builder.emit(inst.op, operands);
     }
+    if (orders_i64_and_constant(inst, x)) return builder.emit(inst.op, {hide(x[0]), hide(x[1])});
     if (must_hide(inst, x)) return hide(builder.emit(inst.op, x, type, inst.immediate));
     return std::nullopt;
+  });
+}
+
+Function separate_loads(const Function& function) {
+  Val zero;
+  return rewrite(function, [&](Builder& builder, const Inst& inst, Vals x) -> std::optional<Val> {
+    if (!zero.is_placed()) zero = hidden_zero(builder) & builder.builtin(Builtin::LocalIndex);
+    if (!reads_memory(inst.op) || function.memory(inst).space == Space::Local) return std::nullopt;
+    std::vector<Val> operands(x.begin(), x.end());
+    operands[0] = x[0] + zero;
+    return builder.emit(inst.op, operands, inst.type, inst.immediate);
   });
 }
 
