@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "ir/launch_plan.h"
+#include "ir/located.h"
 
 namespace vyre {
 namespace {
@@ -143,6 +144,36 @@ class Solver {
   std::map<std::string, std::string> sources_;
 };
 
+void check_extents(const Shape& shape, const DimValues& values) {
+  for (const Dim& extent : shape) {
+    if (extent.substitute(values).constant()) extent.evaluate(values);
+  }
+}
+
+// A slice such as x[2..] has a negative extent if x is short. A schedule multiplies and rounds
+// extents, which would hide that, so it is found here for each tensor statement that will run.
+void check_tensor_steps(const Program& program, const Steps& steps, const DimValues& values) {
+  for (const Step& step : steps) {
+    located(program, step.origin, [&] {
+      if (const auto* repeat = std::get_if<Repeat>(&step.action)) {
+        if (repeat->count.substitute(values).constant().value_or(0) > 0) {
+          check_tensor_steps(program, repeat->body, values);
+        }
+      } else if (const auto* branch = std::get_if<Branch>(&step.action)) {
+        if (const auto lead = (branch->left - branch->right).substitute(values).constant()) {
+          check_tensor_steps(program, *lead < 0 ? branch->if_less : branch->otherwise, values);
+        }
+      } else if (!std::holds_alternative<Launch>(step.action)) {
+        if (const auto* group = std::get_if<Group>(&step.action))
+          check_extents(group->domain, values);
+        for_each_use(program, step, [&](BufferId id, Usage) {
+          check_extents(program.buffers[id].type.shape, values);
+        });
+      }
+    });
+  }
+}
+
 }  // namespace
 
 DimValues bind_dimensions(const Program& program, const Tensors& inputs, const DimValues& fixed) {
@@ -182,6 +213,7 @@ DimValues bind_dimensions(const Program& program, const Tensors& inputs, const D
     throw bad_input("the input '{}' is {}, but has {} bytes", input.buffer->name,
                     describe(*input.tensor), input.tensor->data.size());
   }
+  check_tensor_steps(program, program.steps, values);
   return values;
 }
 
