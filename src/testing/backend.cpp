@@ -1,5 +1,9 @@
 #include "testing/backend.h"
 
+#include <fmt/format.h>
+
+#include <algorithm>
+
 #include "driver/run.h"
 #include "testing/shell.h"
 
@@ -17,11 +21,7 @@ void open(Backend& backend) {
     return;
   }
   backend.kind = Backend::Kind::Device;
-  const DeviceChoice choice = parse_device_choice(backend.name);
-  if (choice.backend == "auto") {
-    throw bad_input("'auto' names no back end to test").with_remedy("leave --backend out for all");
-  }
-  backend.device = open_device(choice);
+  backend.device = open_device(parse_device_choice(backend.name));
 }
 
 }  // namespace
@@ -32,6 +32,10 @@ Backends open_backends(const std::vector<std::string>& names) {
 
   Backends backends;
   for (const std::string& name : names.empty() ? all : names) {
+    if (std::find(all.begin(), all.end(), name.substr(0, name.find(':'))) == all.end()) {
+      throw bad_input("there is no back end named '{}'", name)
+          .with_remedy(fmt::format("use one of {}, or leave --backend out", fmt::join(all, ", ")));
+    }
     for (const auto& earlier : backends) {
       if (earlier->name == name) throw bad_input("the back end '{}' is named twice", name);
     }
