@@ -95,10 +95,13 @@ class Liveness {
 
 }  // namespace
 
+bool can_fail(const Inst& inst) {
+  return inst.op == Op::Assert || (accesses_memory(inst.op) && !inst.access().in_bounds);
+}
+
 bool can_fail(const Function& function) {
-  return std::any_of(function.body.begin(), function.body.end(), [](const Inst& inst) {
-    return inst.op == Op::Assert || (accesses_memory(inst.op) && !inst.access().in_bounds);
-  });
+  return std::any_of(function.body.begin(), function.body.end(),
+                     [](const Inst& inst) { return can_fail(inst); });
 }
 
 Function remove_dead_code(const Function& function) {

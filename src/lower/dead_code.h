@@ -4,7 +4,8 @@
 
 namespace vyre {
 
-// Whether it has an assert, or an access that is not known to be in bounds.
+// Whether it is, or has, an assert or an access that is not known to be in bounds.
+bool can_fail(const Inst& inst);
 bool can_fail(const Function& function);
 
 // Removes what cannot affect a buffer, a report or a fault: unused values, variables and arrays

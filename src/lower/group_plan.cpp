@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/uniformity.h"
+#include "lower/dead_code.h"
 
 namespace vyre {
 namespace {
@@ -168,6 +169,14 @@ bool GroupPlan::has_store(bool varying) const {
     }
   }
   return false;
+}
+
+bool GroupPlan::needs_last_pass() const {
+  const ValueId last_reduction = stages_.empty() ? ValueId{} : stages_.back().back();
+  for (const ValueId id : body().body.ids()) {
+    if (id >= last_reduction && varies(id) && can_fail(body()[id])) return true;
+  }
+  return has_store(true);
 }
 
 bool GroupPlan::updates_row_in_place() const {

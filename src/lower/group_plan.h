@@ -62,6 +62,9 @@ class GroupPlan {
 
   bool is_unrollable() const;
   bool has_store(bool varying) const;
+  // Whether the points of a row have an effect that no stage's pass has: a store, or a checked load
+  // after the last reduction.
+  bool needs_last_pass() const;
   // Whether a value that a whole row reads is also overwritten, which lanes cannot do at once.
   bool updates_row_in_place() const;
   // The size of the largest element that is accessed consecutively along the last axis, or 0.

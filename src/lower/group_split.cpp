@@ -112,7 +112,7 @@ Group finish_rows(const GroupPlan& plan, const StageTemps& operands) {
 // Reduces the first stage's stored `operands`, and schedules the rest of the group on the results.
 Steps continue_after_stage(Scheduler& scheduler, const GroupPlan& plan, const StageTemps& operands,
                            std::uint64_t longest_operands, std::uint64_t longest_row) {
-  if (plan.stages().size() == 1 && !plan.has_store(true) && !plan.updates_row_in_place() &&
+  if (plan.stages().size() == 1 && !plan.needs_last_pass() && !plan.updates_row_in_place() &&
       plan.is_unrollable()) {
     return scheduler.schedule(finish_rows(plan, operands), longest_operands);
   }

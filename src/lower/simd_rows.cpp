@@ -167,9 +167,9 @@ class RowKernel {
     const auto store = [&](Val position, const Guard& live) {
       tile_at(position, live, end).advance(end);
     };
-    if (plan_.has_store(true) && axis_ + 1 == point_.size()) {
+    if (plan_.needs_last_pass() && axis_ + 1 == point_.size()) {
       sweep_line(plan_, point_, row, store);
-    } else if (plan_.has_store(true)) {
+    } else if (plan_.needs_last_pass()) {
       sweep(row, [&](Val position, const Guard& live, Val) { store(position, live); });
     }
     return scheduler_.launch("rows", b_.finish(), plan_.group().buffers, kSubgroupSize, rows);

@@ -127,7 +127,43 @@ void drop_unused_buffers(Program& program) {
   for_each_reference([&](BufferId& id) { id = renumbered[id]; });
 }
 
+struct Decision {
+  const Branch* branch;
+  bool is_less;
+};
+
+// Moves `steps` to the end of `kept`.
+void keep_undecided(Steps steps, std::vector<Decision>& decisions, Steps& kept) {
+  for (Step& step : steps) {
+    if (auto* repeat = std::get_if<Repeat>(&step.action)) {
+      keep_undecided(std::exchange(repeat->body, {}), decisions, repeat->body);
+    } else if (auto* branch = std::get_if<Branch>(&step.action)) {
+      const auto arm = [&](bool is_less) {
+        return is_less ? &branch->if_less : &branch->otherwise;
+      };
+      const auto same = std::find_if(decisions.begin(), decisions.end(), [&](const Decision& made) {
+        return made.branch->left == branch->left && made.branch->right == branch->right;
+      });
+      if (same != decisions.end()) {
+        keep_undecided(std::move(*arm(same->is_less)), decisions, kept);
+        continue;
+      }
+      for (const bool is_less : {true, false}) {
+        decisions.push_back({branch, is_less});
+        keep_undecided(std::exchange(*arm(is_less), {}), decisions, *arm(is_less));
+        decisions.pop_back();
+      }
+    }
+    kept.push_back(std::move(step));
+  }
+}
+
 }  // namespace
+
+void remove_decided_branches(Program& program) {
+  std::vector<Decision> decisions;
+  keep_undecided(std::exchange(program.steps, {}), decisions, program.steps);
+}
 
 void remove_dead_steps(Program& program) {
   Table<BufferId, std::uint32_t> readers = count_readers(program);

@@ -8,4 +8,8 @@ namespace vyre {
 // bindings and buffers that are then unused. Inputs, outputs and whatever can fail the run stay.
 void remove_dead_steps(Program& program);
 
+// Replaces a Branch that repeats the test of one around it by the arm that runs. Schedules leave
+// many, as each stage of a long row asks about its length again.
+void remove_decided_branches(Program& program);
+
 }  // namespace vyre

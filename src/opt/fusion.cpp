@@ -6,6 +6,7 @@
 
 #include "ir/graph_builder.h"
 #include "ir/rewriter.h"
+#include "ir/uniformity.h"
 #include "lower/dead_code.h"
 #include "lower/group_plan.h"
 
@@ -91,8 +92,11 @@ class Cluster {
     if (!axes) return false;
     const std::optional<std::uint32_t> reduced =
         group.reduced_axis ? reduced_axis_of(group, *axes) : reduced_axis_;
+    const std::uint32_t unreducible = unreducible_ | unreducible_axes(group, *axes);
+    if (reduced && (unreducible >> *reduced & 1) != 0) return false;
     if (cost_ != 0 && !is_safe(group, *axes)) return false;
 
+    unreducible_ = unreducible;
     if (group.reduced_axis && !reduced_axis_) origin_ = origin;  // The reduction names the whole.
     reduced_axis_ = reduced;
     cost_ += fused_cost(group);
@@ -153,14 +157,36 @@ class Cluster {
     return subscripts;
   }
 
+  // A bit for each axis that may be empty and that a checked access of a map ignores. If that axis
+  // were reduced, the access would happen once a row, and could fail a run that has no points.
+  static std::uint32_t unreducible_axes(const Group& group, const AxisMap& axes) {
+    if (group.reduced_axis || !can_fail(group.body)) return 0;
+    std::uint32_t bits = 0;
+    for (std::uint32_t axis = 0; axis < axes.size(); ++axis) {
+      const std::optional<std::uint32_t> placed = axes[axis];
+      if (!placed || group.domain[axis].constant().value_or(0) > 0) continue;
+      const Table<ValueId, bool> varies = varies_along_row(group.body, axis);
+      for (const ValueId id : group.body.body.ids()) {
+        if (can_fail(group.body[id]) && !varies[id]) bits |= 1U << *placed;
+      }
+    }
+    return bits;
+  }
+
   // Points run in no order, so a buffer that one side writes must be met at the same point.
   bool is_safe(const Group& group, const AxisMap& axes) const {
+    const Table<MemoryId, Usage> usage = group.body.usage();
     return std::all_of(group.body.body.begin(), group.body.body.end(), [&](const Inst& inst) {
       if (!accesses_memory(inst.op)) return true;
       const auto found = uses_.find(buffer_of(group, inst));
-      if (found == uses_.end() || (inst.op == Op::Load && !found->second.stored)) return true;
+      const bool is_new = found == uses_.end();
+      // A row's own value that is updated in place counts as met: all the row's lanes load it.
+      if (inst.op == Op::Load ? is_new || !found->second.stored
+                              : is_new && !usage[inst.access().memory].read) {
+        return true;
+      }
       const std::optional<Subscripts> at = subscripts_of(group, inst, axes);
-      if (!at || at != found->second.subscripts) return false;
+      if (!at || (!is_new && at != found->second.subscripts)) return false;
       return separates_points(domain_, *at, inst.op == Op::Load ? reduced_axis_ : std::nullopt);
     });
   }
@@ -170,6 +196,7 @@ class Cluster {
   GroupBuilder builder_;
   Origin origin_;
   std::size_t cost_ = 0;
+  std::uint32_t unreducible_ = 0;
   std::map<BufferId, Use> uses_;
 };
 

@@ -10,6 +10,7 @@
 #include "opt/fills.h"
 #include "opt/fusion.h"
 #include "opt/simplify.h"
+#include "opt/stage_order.h"
 
 namespace vyre {
 namespace {
@@ -50,6 +51,9 @@ void fuse(Program& program) {
     pass(program);
     remove_dead_steps(program);
   }
+  for_each_step(program.steps, [](Step& step) {
+    if (auto* group = std::get_if<Group>(&step.action)) order_by_stage(*group);
+  });
 }
 
 struct NamedPass {
@@ -73,6 +77,7 @@ void optimize(Program& program, const OpRegistry& ops) {
 void schedule(Program& program, const OpRegistry& ops, const DeviceProfile& profile) {
   optimize(program, ops);
   schedule_groups(program, profile);
+  remove_decided_branches(program);
   simplify_kernels(program);
   remove_dead_steps(program);
 }
@@ -85,6 +90,7 @@ void compile(Program& program, const OpRegistry& ops, const DeviceProfile& profi
   split_at_grid_barriers(program, target.resident_workgroups);
   simplify_launched_kernels(program);  // Proves what it can before checks are added.
   schedule_groups(program, profile);
+  remove_decided_branches(program);
   legalize(program, ops, target);
   simplify_launched_kernels(program);
   remove_dead_steps(program);

@@ -16,6 +16,7 @@ struct Bounds {
   Extent3 workgroup = {1, 1, 1};
   std::optional<Extent3> max_grid;
   Shape domain;
+  bool is_group = false;
 };
 
 Range builtin_range(Builtin id, const Bounds& bounds) {
@@ -217,8 +218,11 @@ class Simplifier {
     }
     // Each access that can fail reports its own place.
     const bool is_repeatable = inst.op == Op::Load && access.in_bounds;
-    return is_repeatable && !usage_[access.memory].written ? shared(inst, operands)
-                                                           : rewriter_.emit_like(inst, operands);
+    // A group loads from a buffer only before it stores to it.
+    const bool is_unchanged = !usage_[access.memory].written ||
+                              (bounds_.is_group && source_.memory(inst).space == Space::Buffer);
+    return is_repeatable && is_unchanged ? shared(inst, operands)
+                                         : rewriter_.emit_like(inst, operands);
   }
 
   bool is_in_bounds(Vals indices, const Shape& extents, std::uint32_t width) {
@@ -263,6 +267,8 @@ void simplify(Kernel& kernel, const std::optional<Extent3>& max_grid) {
   kernel.function = Simplifier(kernel.function, {kernel.workgroup, max_grid}).run();
 }
 
-void simplify(Group& group) { group.body = Simplifier(group.body, {.domain = group.domain}).run(); }
+void simplify(Group& group) {
+  group.body = Simplifier(group.body, {.domain = group.domain, .is_group = true}).run();
+}
 
 }  // namespace vyre

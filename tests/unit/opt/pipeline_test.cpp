@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "frontend/frontend.h"
+#include "lower/group_plan.h"
 #include "ops/library.h"
 
 namespace vyre {
@@ -55,6 +56,44 @@ TEST_CASE("a chain with reductions becomes one group that reads and writes each 
 TEST_CASE("reductions along different axes stay apart") {
   CHECK(optimized("in x: f32[n, n]\nout y: f32[n]\ny = sum(x) + sum(x, axis=0)").steps.size() == 2);
   CHECK(optimized("in x: f32[n, n]\nout y: f32[n, n]\ny = x - sum(x)").steps.size() == 2);
+}
+
+TEST_CASE("independent reductions share a stage") {
+  const Program program = optimized(R"(
+    in x: f32[rows, cols]
+    out s: f32[rows]
+    out y: f32[rows, cols]
+    out m: f32[rows]
+    s = mean(x)
+    y = softmax(x)
+    m = reduce_min(x * x))");
+  REQUIRE(program.steps.size() == 1);
+  const GroupPlan plan(std::get<Group>(program.steps[0].action));
+  REQUIRE(plan.stages().size() == 2);
+  CHECK(plan.stages()[0].size() == 3);
+}
+
+TEST_CASE("an update in place loads each element once") {
+  CHECK(count(only_group(optimized("inout u: f32[rows, cols]\nu = softmax(u)")), Op::Load) == 1);
+}
+
+TEST_CASE("the stages of a long row do not ask about its length again") {
+  const auto depth_for = [](int stages) {
+    std::string text = "inout u: f32[rows, cols]\n";
+    for (int k = 0; k < stages; ++k) text += "u = u - sum(u, keepdims=true)\n";
+    Program program = compiled(text);
+    const std::function<int(const Steps&)> depth = [&](const Steps& steps) {
+      int deepest = 0;
+      for (const Step& step : steps) {
+        const auto* branch = std::get_if<Branch>(&step.action);
+        if (branch == nullptr) continue;
+        deepest = std::max({deepest, 1 + depth(branch->if_less), 1 + depth(branch->otherwise)});
+      }
+      return deepest;
+    };
+    return depth(program.steps);
+  };
+  CHECK(depth_for(6) == depth_for(1));
 }
 
 TEST_CASE("repeated and unused work is removed") {
