@@ -161,11 +161,7 @@ Val Builder::emit(Op op, Vals operands, Type declared, std::uint64_t immediate) 
     immediate = access.immediate();
   }
 
-  Inst inst = {.op = op,
-               .operand_count = static_cast<std::uint8_t>(operands.size()),
-               .first_operand = static_cast<std::uint32_t>(function_.operand_pool.size()),
-               .immediate = immediate,
-               .origin = origin};
+  const auto first_operand = static_cast<std::uint32_t>(function_.operand_pool.size());
   operand_types_.clear();
   for (std::size_t k = 0; k < operands.size(); ++k) {
     const Val value = operands[k].is_placed()
@@ -174,8 +170,17 @@ Val Builder::emit(Op op, Vals operands, Type declared, std::uint64_t immediate) 
     function_.operand_pool.push_back(value.id());
     operand_types_.push_back(function_[value.id()].type);
   }
-  inst.type = result_type(op, operand_types_, declared);
-  return {*this, function_.body.add(inst)};
+  const Type type = result_type(op, operand_types_, declared);
+  // Filled in place: copying an Inst whose small fields were just written stalls the processor.
+  const ValueId id = function_.body.add({});
+  Inst& inst = function_.body[id];
+  inst.op = op;
+  inst.type = type;
+  inst.operand_count = static_cast<std::uint8_t>(operands.size());
+  inst.first_operand = first_operand;
+  inst.immediate = immediate;
+  inst.origin = origin;
+  return {*this, id};
 }
 
 void Builder::when(Val condition, const Block& then, const Block& otherwise) {
@@ -253,9 +258,11 @@ Function Builder::finish() {
       placed[operand] = done.body.add(leaf);
     }
   }
+  std::vector<std::optional<std::size_t>> texts(function_.texts.size());
   for (const ValueId id : function_.body.ids()) {
-    Inst inst = function_[id];
-    if (is_leaf(inst.op)) continue;
+    if (is_leaf(function_[id].op)) continue;
+    placed[id] = done.body.add(function_[id]);
+    Inst& inst = done.body[placed[id]];
     const auto first = static_cast<std::uint32_t>(done.operand_pool.size());
     for (const ValueId operand : function_.operands(inst)) {
       done.operand_pool.push_back(placed[operand]);
@@ -266,11 +273,15 @@ Function Builder::finish() {
       access.memory = memories[access.memory];
       inst.immediate = access.immediate();
     } else if (inst.op == Op::Assert || inst.op == Op::Print) {
-      inst.immediate = intern(done.texts, function_.texts[inst.immediate]);
+      std::optional<std::size_t>& number = texts[inst.immediate];
+      if (!number) {
+        number = done.texts.size();
+        done.texts.push_back(std::move(function_.texts[inst.immediate]));
+      }
+      inst.immediate = *number;
     } else if (inst.op == Op::Else || inst.op == Op::End) {
       inst.origin = {};  // They are only brackets, and have no statement of their own in source.
     }
-    placed[id] = done.body.add(inst);
   }
   return done;
 }

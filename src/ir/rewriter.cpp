@@ -21,7 +21,10 @@ Val Rewriter::emit_like(const Inst& inst, Vals operands) {
     access.memory = memories_[access.memory];
     immediate = access.immediate();
   } else if (inst.op == Op::Assert || inst.op == Op::Print) {
-    immediate = builder_.text(source_.texts[immediate]);
+    // A builder that started from the source has the text already, which spares a search.
+    const std::string& text = source_.texts[immediate];
+    const std::vector<std::string>& texts = builder_.function().texts;
+    if (immediate >= texts.size() || texts[immediate] != text) immediate = builder_.text(text);
   }
   return builder_.emit(inst.op, operands, inst.type, immediate);
 }

@@ -112,7 +112,7 @@ Function remove_dead_code(const Function& function) {
     if (liveness.is_live(id) && accesses_memory(inst.op)) accessed[inst.access().memory] = true;
   }
 
-  Builder builder;
+  Builder builder(Function{.texts = function.texts});
   Rewriter rewriter(function, builder);
   for (const MemoryId id : function.memories.ids()) {
     const Memory& memory = function.memories[id];

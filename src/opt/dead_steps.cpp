@@ -1,9 +1,11 @@
 #include "opt/dead_steps.h"
 
 #include <algorithm>
+#include <set>
 
 #include "ir/rewriter.h"
 #include "lower/dead_code.h"
+#include "lower/group_plan.h"
 
 namespace vyre {
 namespace {
@@ -47,15 +49,33 @@ void keep_bindings(std::vector<BufferId>& buffers, const std::vector<bool>& kept
   std::erase_if(buffers, [&](BufferId) { return !kept[position++]; });
 }
 
-void drop_dead_stores(Group& group, const Table<BufferId, std::uint32_t>& readers) {
-  const auto is_dead = [&](const Inst& inst) {
-    const std::uint32_t memory = index_of(inst.access().memory);
-    return inst.op == Op::Store && inst.access().in_bounds && memory < group.buffers.size() &&
-           readers[group.buffers[memory]] == 0;
+// The stores that nothing reads, and those that the same point makes again.
+std::set<const Inst*> find_dead_stores(const Group& group,
+                                       const Table<BufferId, std::uint32_t>& readers) {
+  struct LastStore {
+    const Inst* inst = nullptr;
+    std::vector<Subscript> at;
   };
-  if (std::any_of(group.body.body.begin(), group.body.body.end(), is_dead)) {
+  std::vector<LastStore> last_stores(group.buffers.size());
+  std::set<const Inst*> dead;
+  for (const Inst& inst : group.body.body) {
+    if (inst.op != Op::Store || can_fail(inst)) continue;
+    const std::uint32_t memory = index_of(inst.access().memory);
+    if (memory >= group.buffers.size()) continue;
+    if (readers[group.buffers[memory]] == 0) dead.insert(&inst);
+    const auto at = regular_subscripts(group, inst);
+    if (!at || !separates_points(group.domain, *at)) continue;
+    const LastStore earlier = std::exchange(last_stores[memory], {&inst, *at});
+    if (earlier.inst != nullptr && earlier.at == *at) dead.insert(earlier.inst);
+  }
+  return dead;
+}
+
+void drop_dead_stores(Group& group, const Table<BufferId, std::uint32_t>& readers) {
+  const std::set<const Inst*> dead = find_dead_stores(group, readers);
+  if (!dead.empty()) {
     group.body = remove_dead_code(rewrite(group.body, [&](Builder&, const Inst& inst, Vals) {
-      return is_dead(inst) ? std::optional(Val()) : std::nullopt;
+      return dead.contains(&inst) ? std::optional(Val()) : std::nullopt;
     }));
   }
   keep_bindings(group.buffers, drop_unused_bindings(group.body));

@@ -73,8 +73,10 @@ TEST_CASE("independent reductions share a stage") {
   CHECK(plan.stages()[0].size() == 3);
 }
 
-TEST_CASE("an update in place loads each element once") {
-  CHECK(count(only_group(optimized("inout u: f32[rows, cols]\nu = softmax(u)")), Op::Load) == 1);
+TEST_CASE("updates in place load and store each element once") {
+  const Program program = optimized("inout u: f32[rows, cols]\nu = softmax(u)\nu = u + 1.0");
+  CHECK(count(only_group(program), Op::Load) == 1);
+  CHECK(count(only_group(program), Op::Store) == 1);
 }
 
 TEST_CASE("the stages of a long row do not ask about its length again") {
