@@ -41,6 +41,7 @@ class Derived {
   // The current point in a temporary of this shape.
   std::vector<Val> point_in(const Shape& shape) {
     std::vector<Val> indices;
+    indices.reserve(shape.size());
     for (std::uint32_t axis = 0; axis < shape.size(); ++axis) {
       indices.push_back(shape[axis] == 1 ? builder_.u32(0) : builder_.index(axis));
     }

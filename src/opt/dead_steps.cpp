@@ -84,30 +84,31 @@ void drop_dead_stores(Group& group, const Table<BufferId, std::uint32_t>& reader
 // Backwards, so that a whole dead chain goes in one sweep.
 void sweep(const Program& program, Steps& steps, Table<BufferId, std::uint32_t>& readers) {
   Steps kept;
-  for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
-    if (auto* repeat = std::get_if<Repeat>(&step->action)) sweep(program, repeat->body, readers);
-    if (auto* branch = std::get_if<Branch>(&step->action)) {
+  for (; !steps.empty(); steps.pop_back()) {
+    Step& step = steps.back();
+    if (auto* repeat = std::get_if<Repeat>(&step.action)) sweep(program, repeat->body, readers);
+    if (auto* branch = std::get_if<Branch>(&step.action)) {
       sweep(program, branch->if_less, readers);
       sweep(program, branch->otherwise, readers);
     }
     std::vector<BufferId> was_read;
     bool is_needed = false;
-    for_each_use(program, *step, [&](BufferId id, Usage usage) {
+    for_each_use(program, step, [&](BufferId id, Usage usage) {
       if (usage.read) was_read.push_back(id);
       if (usage.written && readers[id] != 0) is_needed = true;
     });
-    if (auto* group = std::get_if<Group>(&step->action)) {
+    if (auto* group = std::get_if<Group>(&step.action)) {
       drop_dead_stores(*group, readers);
       is_needed = !group->body.body.empty();
-    } else if (const auto* launch = std::get_if<Launch>(&step->action)) {
+    } else if (const auto* launch = std::get_if<Launch>(&step.action)) {
       const Function& kernel = program.kernels[launch->kernel].function;
       is_needed = is_needed || can_fail(kernel) || kernel.contains(Op::Print);
     } else {
       is_needed = true;
     }
     if (is_needed) {
-      for_each_use(program, *step, [&](BufferId id, Usage usage) { readers[id] += usage.read; });
-      kept.push_back(std::move(*step));
+      for_each_use(program, step, [&](BufferId id, Usage usage) { readers[id] += usage.read; });
+      kept.push_back(std::move(step));
     }
     for (const BufferId id : was_read) --readers[id];
   }

@@ -40,15 +40,14 @@ void order_by_stage(Group& group) {
     return;
   }
   const Table<ValueId, std::uint32_t> stages = assign_stages(body);
-  std::vector<ValueId> order;
+  std::vector<std::pair<std::uint32_t, ValueId>> order;
   order.reserve(body.body.size());
-  for (const ValueId id : body.body.ids()) order.push_back(id);
-  std::stable_sort(order.begin(), order.end(),
-                   [&](ValueId a, ValueId b) { return stages[a] < stages[b]; });
+  for (const ValueId id : body.body.ids()) order.emplace_back(stages[id], id);
+  std::sort(order.begin(), order.end());
 
   Builder builder(body);
   Rewriter rewriter(body, builder);
-  for (const ValueId id : order) rewriter.copy(id);
+  for (const auto& [stage, id] : order) rewriter.copy(id);
   group.body = builder.finish();
 }
 
