@@ -156,12 +156,13 @@ class KernelPrinter {
     switch (info(inst.op).effect) {
       case Effect::None: result = is_leaf(inst.op) ? leaf(inst) : pure(inst); return;
       case Effect::Variable:
-        if (inst.op == Op::Set) return line(guard_ + typed("mov", operand_type(inst)), x_[0], x_[1]);
+        if (inst.op == Op::Set)
+          return line(guard_ + typed("mov", operand_type(inst)), x_[0], x_[1]);
         result = copy(inst.type.scalar, x_[0]);
         return;
       case Effect::Read: result = load(inst); return;
       case Effect::Write: return store(inst);
-      case Effect::Atomic: result = atomic(inst); return;
+      case Effect::Atomic: result = atomic(id, inst); return;
       case Effect::Subgroup: result = subgroup(inst); return;
       case Effect::Control: return control(id, inst);
       case Effect::Synchronise:
@@ -228,6 +229,11 @@ class KernelPrinter {
   Register pure(const Inst& inst) {
     const Scalar type = inst.type.scalar;
     if (const auto direct = opcode(inst.op, type, operand_type(inst))) {
+      // The assembler divides by multiplying only if it sees the constant in place.
+      const auto divisor = function_.literal(function_.operands(inst).back());
+      if (divisor && is_integer(type) && (inst.op == Op::Div || inst.op == Op::Rem)) {
+        return compute(type, *direct, x_[0], immediate(*divisor));
+      }
       return compute(type, *direct, std::span<const Register>(x_));
     }
     switch (inst.op) {
@@ -246,9 +252,9 @@ class KernelPrinter {
 
   Register select(Scalar type, Register condition, Register a, Register b) {
     if (type != Scalar::Bool) return compute(type, typed("selp", type), a, b, condition);
-    const Register result = copy(type, b);
-    line(fmt::format("@{} mov.pred", name(condition)), result, a);
-    return result;
+    const Register chosen = compute(type, "and.pred", condition, a);
+    const Register other = compute(type, "and.pred", compute(type, "not.pred", condition), b);
+    return compute(type, "or.pred", chosen, other);
   }
 
   Register cast(Scalar to, Scalar from, Register value) {
@@ -330,10 +336,17 @@ class KernelPrinter {
 
   Register load(const Inst& inst) {
     const Space space = function_.memory(inst).space;
-    const bool is_read_only = space == Space::Buffer && !usage_[inst.access().memory].written;
+    // The assembler takes read-only loads of one address to be the same even under different
+    // guards. So a guarded load is an ordinary one, into registers that already have a value.
+    const bool is_read_only =
+        space == Space::Buffer && !usage_[inst.access().memory].written && guard_.empty();
     const Type carrier = carrier_of(inst.type);
     const Register loaded = fresh(carrier);
-    line(fmt::format("{}ld.{}{}.{}", guard_, state_space(space), is_read_only ? ".nc" : "", carrier_suffix(carrier)),
+    for (std::uint32_t k = 0; k < carrier.width && !guard_.empty(); ++k) {
+      line(typed("mov", carrier.scalar), loaded[k], "0");
+    }
+    line(fmt::format("{}ld.{}{}.{}", guard_, state_space(space), is_read_only ? ".nc" : "",
+                     carrier_suffix(carrier)),
          list(loaded, carrier), address(inst));
     if (carrier == inst.type) return loaded;
     if (inst.type == Scalar::Bool) return compute(Scalar::Bool, "setp.ne.u16", loaded, "0");
@@ -356,7 +369,9 @@ class KernelPrinter {
     } else if (carrier != type) {
       value = pack_words(value, type, carrier);
     }
-    line(fmt::format("{}st.{}.{}", guard_, state_space(function_.memory(inst).space), carrier_suffix(carrier)), address(inst), list(value, carrier));
+    line(fmt::format("{}st.{}.{}", guard_, state_space(function_.memory(inst).space),
+                     carrier_suffix(carrier)),
+         address(inst), list(value, carrier));
   }
 
   Register pack_words(Register vector, Type type, Type carrier) {
@@ -375,18 +390,36 @@ class KernelPrinter {
     return words;
   }
 
-  Register atomic(const Inst& inst) {
+  Register atomic(ValueId id, const Inst& inst) {
     const Scalar type = function_.memory(inst).type.element;
     const std::string opcode =
         fmt::format("{}.{}.{}", atomic_prefix(inst.op, inst.access()),
                     state_space(function_.memory(inst).space), atomic_suffix(inst.op, type));
     const std::string at = address(inst);
+    const auto combiner = combiner_of_atomic(inst.op);
+    if (combiner && size_of(type) == 8 && function_.memory(inst).space == Space::Shared) {
+      return exchange_loop(id, inst, *combiner, at);
+    }
     if (inst.op == Op::AtomicLoad) return compute(type, opcode, at);
     if (inst.op != Op::AtomicStore) {
       return compute(type, opcode, at, std::span<const Register>(x_).subspan(1));
     }
     line(opcode, at, x_[1]);
     return {};
+  }
+
+  // The hardware has no such update in shared memory. The assembler would write this loop itself,
+  // but at the start of another loop it then forgets to bring the lanes together again.
+  Register exchange_loop(ValueId id, const Inst& inst, Op combiner, const std::string& at) {
+    const Scalar type = inst.type.scalar;
+    const Register seen = compute(type, "ld.relaxed.cta.shared.b64", at);
+    place("loop", id);
+    const Register expected = copy(type, seen);
+    const Register desired = compute(type, *opcode(combiner, type, type), expected, x_[1]);
+    line(atomic_prefix(inst.op, inst.access()) + ".shared.cas.b64", seen, at, expected, desired);
+    const Register lost = compute(Scalar::Bool, "setp.ne.b64", seen, expected);
+    line(fmt::format("@{} bra", name(lost)), label("loop", id));
+    return seen;
   }
 
   Register subgroup(const Inst& inst) {
@@ -424,7 +457,8 @@ class KernelPrinter {
     place("loop", id);
     const Register now = compute(kU32, "ld.acquire.gpu.global.u32", "[arrivals]");
     const Register changed = compute(kU32, "xor.b32", before, now);
-    line(fmt::format("@{} bra", name(compute(Scalar::Bool, "setp.ge.s32", changed, "0"))), label("loop", id));
+    line(fmt::format("@{} bra", name(compute(Scalar::Bool, "setp.ge.s32", changed, "0"))),
+         label("loop", id));
     place("after", id);
   }
 
