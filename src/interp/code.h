@@ -25,7 +25,7 @@ struct Command {
     Assert,
     Print,
     Remark,  // Only shows in a trace.
-    Pause,  // Hands control back to the runner, as a barrier does.
+    Pause,   // Hands control back to the runner, as a barrier does.
     // These move lanes between the running set and the frame of a construct.
     Test,    // Those whose operand is false wait for the end of the construct.
     Else,    // Those that wait and those that run change places.

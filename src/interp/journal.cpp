@@ -17,12 +17,12 @@ std::vector<Note> OutOfBoundsReport::notes() const {
   for (const OutOfBoundsAccess& access : first) {
     const bool flat = access.index.size() != access.shape.size();
     std::string index = interp::listed(access.index);
-    if (access.width > 1) index += fmt::format("..{}", std::uint64_t{access.index.back()} + access.width);
-    notes.push_back(
-        {fmt::format("{} {} {}{}[{}], whose shape is [{}]", access.lane,
-                     interp::verb_of(access.fault.kind), access.fault.subject, flat ? ".flat" : "",
-                     index, interp::listed(access.shape)),
-         access.position});
+    if (access.width > 1)
+      index += fmt::format("..{}", std::uint64_t{access.index.back()} + access.width);
+    notes.push_back({fmt::format("{} {} {}{}[{}], whose shape is [{}]", access.lane,
+                                 interp::verb_of(access.fault.kind), access.fault.subject,
+                                 flat ? ".flat" : "", index, interp::listed(access.shape)),
+                     access.position});
   }
   return notes;
 }

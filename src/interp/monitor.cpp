@@ -101,7 +101,8 @@ void Monitor::out_of_bounds(const Machine& machine, const Command& command, std:
   if (place - report.first.begin() == OutOfBoundsReport::kDetails) return;
   detail_ranks_.insert(later, rank);
   report.first.insert(place, {fault(), index_of(machine, command, lane), view.shape,
-                              roster_.describe(machine.position_of(lane)), position_of(inst), function_.accessed_type(inst).width});
+                              roster_.describe(machine.position_of(lane)), position_of(inst),
+                              function_.accessed_type(inst).width});
   if (report.first.size() <= OutOfBoundsReport::kDetails) return;
   report.first.pop_back();
   detail_ranks_.pop_back();

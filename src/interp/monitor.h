@@ -33,8 +33,8 @@ struct Share {
   std::uint64_t whole = 1;
 };
 
-// Makes each math function one line of a trace. Its definition will have no place in the source, and
-// a Yield after it holds its operands and result, with its Op as the immediate.
+// Makes each math function one line of a trace. Its definition will have no place in the source,
+// and a Yield after it holds its operands and result, with its Op as the immediate.
 Function mark_math_for_trace(const Function& function);
 
 class Monitor {

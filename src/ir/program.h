@@ -45,6 +45,7 @@ struct Dimension {
   std::string name;
   // Set for a length that the run decides (`_`): the u32 scalar `temp` in which one launch stores
   // it. While that launch runs, the dimension is the room available; afterwards, the length.
+  // Also set, to a u32 scalar `in`, for a size that an input gives (see producers.h).
   std::optional<BufferId> length;
 };
 

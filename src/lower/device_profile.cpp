@@ -9,7 +9,11 @@ namespace vyre {
 std::span<const DeviceProfile> device_profiles() {
   constexpr std::uint64_t kMiB = 1 << 20;
   static const std::array<DeviceProfile, 3> profiles = {{
-      {.name = "h100", .processors = 132, .shared_bytes = 227 * 1024, .has_fast_f64 = true, .cache_bytes = 50 * kMiB},
+      {.name = "h100",
+       .processors = 132,
+       .shared_bytes = 227 * 1024,
+       .has_fast_f64 = true,
+       .cache_bytes = 50 * kMiB},
       {.name = "gpu", .processors = 32, .shared_bytes = 32 * 1024, .cache_bytes = 4 * kMiB},
       {.name = "cpu",
        .lanes = DeviceProfile::Lanes::Simd,

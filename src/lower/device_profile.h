@@ -21,7 +21,7 @@ struct DeviceProfile {
   std::uint32_t registers = 65536;  // 32-bit registers that one workgroup can have.
   std::uint32_t shared_bytes = 48 * 1024;
   std::uint32_t access_bytes = 16;  // The widest access of one lane.
-  bool has_fast_f64 = false;  // At about half the speed of f32, conversions included.
+  bool has_fast_f64 = false;        // At about half the speed of f32, conversions included.
   std::uint64_t cache_bytes = 0;    // Of the last level.
 };
 

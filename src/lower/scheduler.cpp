@@ -4,8 +4,8 @@
 
 #include "lower/group_split.h"
 #include "lower/schedule.h"
-#include "lower/simd_schedule.h"
 #include "lower/share_reciprocals.h"
+#include "lower/simd_schedule.h"
 
 namespace vyre {
 

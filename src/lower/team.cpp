@@ -63,10 +63,11 @@ std::vector<Val> Team::join_parts(std::span<const Op> reductions, std::vector<Va
 }
 
 Array Team::declare_parts(Scalar type, std::uint32_t rounds) const {
-  return b_.declare({.name = fmt::format("parts_{}", b_.function().memories.size()),
-                     .space = Space::Shared,
-                     .type = {type, {rounds * part_count(), layout_.teams}},
-                     .needs_fill = false})
+  return b_
+      .declare({.name = fmt::format("parts_{}", b_.function().memories.size()),
+                .space = Space::Shared,
+                .type = {type, {rounds * part_count(), layout_.teams}},
+                .needs_fill = false})
       .in_bounds();
 }
 
@@ -133,7 +134,8 @@ Val Team::fold_lanes(Op combiner, std::vector<Val> elements) const {
 Val Team::fold_parts(Op reduction, const Array& shared) const {
   const TensorType type = b_.memory(shared.id()).type;
   const std::uint32_t count = type.shape[0].evaluate({});
-  const std::uint32_t lanes = layout_.interleaved ? 1 : std::min(std::bit_ceil(count), kSubgroupSize);
+  const std::uint32_t lanes =
+      layout_.interleaved ? 1 : std::min(std::bit_ceil(count), kSubgroupSize);
   const Val neutral = b_.constant(neutral_of(reduction, type.element));
   std::vector<Val> parts;
   for (std::uint32_t first = 0; first < count; first += lanes) {

@@ -12,11 +12,11 @@
 namespace vyre {
 
 struct TeamLayout {
-  std::uint32_t width = 1;   // Points in a run.
-  std::uint32_t lanes = 1;   // That share a block: a power of two, at most a subgroup.
-  std::uint32_t runs = 1;  // Of each lane. They may reach past one block only in a lone subgroup.
+  std::uint32_t width = 1;  // Points in a run.
+  std::uint32_t lanes = 1;  // That share a block: a power of two, at most a subgroup.
+  std::uint32_t runs = 1;   // Of each lane. They may reach past one block only in a lone subgroup.
   std::uint32_t subgroups = 1;  // If more than one, each is whole and has one block.
-  std::uint32_t teams = 1;   // In a workgroup.
+  std::uint32_t teams = 1;      // In a workgroup.
   // Whether neighbouring lanes belong to neighbouring teams, as suits rows that are columns in
   // memory. Width and subgroups are then 1.
   bool interleaved = false;
@@ -55,9 +55,9 @@ class Team {
 
   Builder& b_;
   TeamLayout layout_;
-  Val slot_;   // The team within the workgroup.
+  Val slot_;      // The team within the workgroup.
   Val subgroup_;  // Within the team.
-  Val lane_;   // Within the subgroup, or the team if that is smaller.
+  Val lane_;      // Within the subgroup, or the team if that is smaller.
   Val number_;
 };
 

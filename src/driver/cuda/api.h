@@ -66,7 +66,8 @@ inline constexpr unsigned kNonBlockingStream = 1;
   F(cuMemsetD8Async, Address, unsigned char, std::size_t, Stream)                                 \
   F(cuLaunchKernel, Entry, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,  \
     Stream, void**, void**)                                                                       \
-  F(cuLaunchCooperativeKernel, Entry, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Stream, void**) \
+  F(cuLaunchCooperativeKernel, Entry, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, \
+    unsigned, Stream, void**)                                                                     \
   F(cuStreamCreate, Stream*, unsigned)                                                            \
   F(cuStreamDestroy_v2, Stream)                                                                   \
   F(cuStreamSynchronize, Stream)                                                                  \

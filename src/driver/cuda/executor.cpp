@@ -52,7 +52,8 @@ class CudaExecutor final : public Executor {
         stream_(create("create a stream", cu().cuStreamDestroy_v2, cu().cuStreamCreate,
                        kNonBlockingStream)) {
     for (const Kernel& kernel : program.kernels) {
-      LoadedKernel loaded = {.shared_bytes = ptx::shared_bytes(kernel), .has_grid_barrier = kernel.function.contains(Op::GridBarrier)};
+      LoadedKernel loaded = {.shared_bytes = ptx::shared_bytes(kernel),
+                             .has_grid_barrier = kernel.function.contains(Op::GridBarrier)};
       check(cu().cuModuleGetFunction(&loaded.entry, module_.get(), ptx::entry_name(kernel).c_str()),
             "find a kernel");
       check(cu().cuFuncSetAttribute(loaded.entry, kMaxDynamicSharedBytes,

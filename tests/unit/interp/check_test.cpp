@@ -50,7 +50,8 @@ TEST_CASE("only a grid barrier orders workgroups") {
   check_clean(kernel("data[g] = g; grid_barrier(); y[g] = data[1 - g]", 1, 2));
   check_races(kernel("grid_barrier(); data[g] = g; y[g] = data[1 - g]", 1, 2));
   // The last workgroup's own reads must not hide those of the others.
-  check_races(kernel("y[global_id.x] = data[0]; barrier(); if global_id.x == 11 { data[0] = 1 }", 4, 3));
+  check_races(
+      kernel("y[global_id.x] = data[0]; barrier(); if global_id.x == 11 { data[0] = 1 }", 4, 3));
 }
 
 TEST_CASE("atomics race with plain accesses, and across workgroups if their scope is narrow") {
@@ -116,7 +117,8 @@ TEST_CASE("order passes along a chain of tickets") {
 TEST_CASE("an acquire that only happens to come after the release orders nothing") {
   const std::string source = kernel(R"(
       if g == 0 { data[0] = 0; atomic_store(flags[0], 1, order=release) }
-      if g == 1 { atomic_max(flags[1], atomic_load(flags[0], order=acquire)); y[0] = data[0] })", 1, 2);
+      if g == 1 { atomic_max(flags[1], atomic_load(flags[0], order=acquire)); y[0] = data[0] })",
+                                    1, 2);
   check_finds("data race", source);
 }
 
@@ -141,8 +143,10 @@ TEST_CASE("results that show the order of atomics are found") {
 TEST_CASE("the points of a group may not share an element that they write") {
   const char* header = "out y: u32[8, 2000]\n";
   check_races(fmt::format("{}group (i: 8, j: 2000) {{ y[i, j / 2] = j }}", header));
-  check_races(fmt::format("{}group (i: 8, reduce j: 2000) {{ y[0, 0] = axis_sum(i + j) }}", header));
-  check_clean(fmt::format("{}group (i: 8, reduce j: 2000) {{ y[i, 0] = axis_sum(i + j) }}", header));
+  check_races(
+      fmt::format("{}group (i: 8, reduce j: 2000) {{ y[0, 0] = axis_sum(i + j) }}", header));
+  check_clean(
+      fmt::format("{}group (i: 8, reduce j: 2000) {{ y[i, 0] = axis_sum(i + j) }}", header));
 }
 
 }  // namespace

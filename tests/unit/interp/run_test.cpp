@@ -21,7 +21,8 @@ Words random_words(std::size_t count) {
 std::vector<float> random_floats(std::size_t count) {
   std::vector<float> floats;
   for (const std::uint32_t word : random_words(count)) {
-    floats.push_back(std::ldexp(static_cast<float>(word >> 8) - 0x1p23F, static_cast<int>(word % 8) - 24));
+    floats.push_back(
+        std::ldexp(static_cast<float>(word >> 8) - 0x1p23F, static_cast<int>(word % 8) - 24));
   }
   return floats;
 }
@@ -250,7 +251,8 @@ TEST_CASE("subgroup operations stay within 32 lanes") {
 }
 
 TEST_CASE("out of bounds on any axis is absorbed and counted") {
-  const Interpretation result = run(R"(
+  const Interpretation result =
+      run(R"(
     in x: u32[2, 6]
     out y: u32[4]
     kernel k workgroup(2) {
@@ -259,8 +261,8 @@ TEST_CASE("out of bounds on any axis is absorbed and counted") {
       y[i + 1] = wide.x + x[i, 0]
     }
     launch k grid(2))",
-      {input("x", Words{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12}, {2, 6})},
-      {.run = {.allow_out_of_bounds = true}});
+          {input("x", Words{1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12}, {2, 6})},
+          {.run = {.allow_out_of_bounds = true}});
   CHECK(output(result) == Words{0, 2, 9, 3});
   CHECK(result.out_of_bounds.summary() == "out of bounds: 3 loads, 1 store and 0 atomics");
   CHECK(result.out_of_bounds.notes().at(0).message ==
@@ -293,7 +295,8 @@ TEST_CASE("stored NaNs are canonical, and inputs are left alone") {
   const Interpretation result = run(R"(
     inout x: f32[2]
     kernel k workgroup(2) { x[local_id.x] = x[local_id.x] }
-    launch k grid(1))", inputs);
+    launch k grid(1))",
+                                    inputs);
   CHECK(output(result) == Words{0x7fc00000, 0x3f800000});
   CHECK(values_of(inputs[0].tensor)[0] == 0xffc01234);
 }
@@ -307,7 +310,7 @@ TEST_CASE("a sum follows its tree, along either axis") {
     y = sum(x)
     z = sum(t, axis=0))";
   const std::pair<std::size_t, std::size_t> shapes[] = {
-      {3, 0},    {0, 3},    {1500, 1}, {100, 24}, {5, 511},
+      {3, 0},    {0, 3},    {1500, 1}, {100, 24},    {5, 511},
       {3, 1024}, {3, 1025}, {2, 5000}, {1, 1 << 20}, {1, (1 << 20) + 2049}};
   for (const auto& shape : shapes) {
     const auto [rows, cols] = shape;
@@ -382,13 +385,14 @@ TEST_CASE("an estimate is exact where lanes do equal work") {
 
 TEST_CASE("an interrupt stops a loop and names it") {
   std::atomic<bool> interrupt = false;
-  const std::string failure = failure_of(R"(out y: u32[1]
+  const std::string failure =
+      failure_of(R"(out y: u32[1]
     kernel spin workgroup(8) {
       while local_id.x > 4 { print("again") }
       atomic_add(y[0], 1)
     }
     launch spin grid(1))",
-      {.print = [&](std::string_view) { interrupt = true; }, .interrupt = &interrupt});
+                 {.print = [&](std::string_view) { interrupt = true; }, .interrupt = &interrupt});
   CHECK(has(failure, ":3:7: error: kernel 'spin' was interrupted in this loop"));
   CHECK(has(failure, "3 lanes, of which the first is lane 5 of workgroup 0"));
 }

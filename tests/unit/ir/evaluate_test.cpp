@@ -30,7 +30,10 @@ struct Format {
   int exponent;
 
   explicit Format(Scalar type)
-      : fraction(type == F16 ? 10 : type == BF16 ? 7 : type == F32 ? 23 : 52),
+      : fraction(type == F16    ? 10
+                 : type == BF16 ? 7
+                 : type == F32  ? 23
+                                : 52),
         exponent(static_cast<int>(bits_of(type)) - 1 - fraction) {}
   int bias() const { return (1 << (exponent - 1)) - 1; }
 };
@@ -162,7 +165,8 @@ void check_op(Op op, Scalar result, Scalar type, std::uint32_t arity,
   const Column results = run_lanes(op, result, operands);
   for (std::size_t k = 0; k < results.size(); ++k) {
     Column lane(arity);
-    for (std::uint32_t position = 0; position < arity; ++position) lane[position] = operands[position][k];
+    for (std::uint32_t position = 0; position < arity; ++position)
+      lane[position] = operands[position][k];
     if (accepts(lane, results[k])) continue;
     std::string text = std::string(info(op).spelling) + " of " + std::string(name_of(type));
     for (const Literal operand : lane) text += " " + to_string(operand);
@@ -176,10 +180,10 @@ Literal run(Op op, Scalar result, const Column& operands) { return evaluate(op, 
 TEST_CASE("float arithmetic rounds once") {
   using Unary = int (*)(mpfr_ptr, mpfr_srcptr, mpfr_rnd_t);
   using Binary = int (*)(mpfr_ptr, mpfr_srcptr, mpfr_srcptr, mpfr_rnd_t);
-  const std::pair<Op, Unary> unary[] = {
-      {Op::Sqrt, mpfr_sqrt},       {Op::Neg, mpfr_neg},          {Op::Abs, mpfr_abs},
-      {Op::Floor, mpfr_rint_floor}, {Op::Ceil, mpfr_rint_ceil},  {Op::Trunc, mpfr_rint_trunc},
-      {Op::Round, mpfr_rint}};
+  const std::pair<Op, Unary> unary[] = {{Op::Sqrt, mpfr_sqrt},      {Op::Neg, mpfr_neg},
+                                        {Op::Abs, mpfr_abs},        {Op::Floor, mpfr_rint_floor},
+                                        {Op::Ceil, mpfr_rint_ceil}, {Op::Trunc, mpfr_rint_trunc},
+                                        {Op::Round, mpfr_rint}};
   const std::pair<Op, Binary> binary[] = {{Op::Add, mpfr_add}, {Op::Sub, mpfr_sub},
                                           {Op::Mul, mpfr_mul}, {Op::Div, mpfr_div},
                                           {Op::Min, mpfr_min}, {Op::Max, mpfr_max}};
@@ -201,7 +205,8 @@ TEST_CASE("float arithmetic rounds once") {
     }
     check_op(Op::Fma, type, type, 3, [&](const Column& x, Literal y) {
       return same(decode(y), rounded(type, [&](mpfr_ptr r) {
-                    return mpfr_fma(r, Real(x[0]).get(), Real(x[1]).get(), Real(x[2]).get(), MPFR_RNDN);
+                    return mpfr_fma(r, Real(x[0]).get(), Real(x[1]).get(), Real(x[2]).get(),
+                                    MPFR_RNDN);
                   }));
     });
   }
@@ -240,8 +245,10 @@ TEST_CASE("every cast") {
                         return mpfr_set(r, Real(x[0]).get(), MPFR_RNDN);
                       }));
         }
-        if (to == Bool) return (y.bits == 1) == (is_float(from) ? decode(x[0]) != 0 : x[0].bits != 0);
-        if (!is_float(from)) return y.bits == static_cast<std::uint64_t>(integer_of(x[0]) & mask_of(to));
+        if (to == Bool)
+          return (y.bits == 1) == (is_float(from) ? decode(x[0]) != 0 : x[0].bits != 0);
+        if (!is_float(from))
+          return y.bits == static_cast<std::uint64_t>(integer_of(x[0]) & mask_of(to));
         const double value = std::isnan(decode(x[0])) ? 0 : std::clamp(decode(x[0]), -1e30, 1e30);
         const Wide lowest = is_signed(to) ? -Wide{sign_bit_of(to)} : 0;
         return integer_of(y) == std::clamp(static_cast<Wide>(value), lowest, lowest + mask_of(to));
@@ -320,7 +327,8 @@ TEST_CASE("bools and select") {
   CHECK(run(Op::Not, Bool, {no}) == yes);
   CHECK(run(Op::Xor, Bool, {yes, yes}) == no);
   for (const Scalar type : kScalars) {
-    const std::vector<Column> x = {samples(Bool, 1), Column(3001, {type, 1}), Column(3001, {type, 0})};
+    const std::vector<Column> x = {samples(Bool, 1), Column(3001, {type, 1}),
+                                   Column(3001, {type, 0})};
     const Column chosen = run_lanes(Op::Select, type, x);
     CHECK(std::equal(chosen.begin(), chosen.end(), x[0].begin(),
                      [](Literal a, Literal b) { return a.bits == b.bits; }));
@@ -360,11 +368,23 @@ TEST_CASE("literals print in the fewest digits that read back") {
 }
 
 TEST_CASE("float literals round once") {
-  const char* const texts[] = {"1.00048828125", "1.000488281250000000000000001", "1.00390625",
-                               "1.0039062500000000000000001", "1.0000000596046447753906250000001",
-                               "1.000000178813934326171874999999", "65519.99999999999999999", "65520",
-                               "0x1.8p3", "0x1.00200000000000001p0", "1e999", "-1e-999", "4.9e-324",
-                               "7.0064923216240854e-46", "2.98023223876953125000001e-8", "+.5", "16777217"};
+  const char* const texts[] = {"1.00048828125",
+                               "1.000488281250000000000000001",
+                               "1.00390625",
+                               "1.0039062500000000000000001",
+                               "1.0000000596046447753906250000001",
+                               "1.000000178813934326171874999999",
+                               "65519.99999999999999999",
+                               "65520",
+                               "0x1.8p3",
+                               "0x1.00200000000000001p0",
+                               "1e999",
+                               "-1e-999",
+                               "4.9e-324",
+                               "7.0064923216240854e-46",
+                               "2.98023223876953125000001e-8",
+                               "+.5",
+                               "16777217"};
   for (const Scalar type : kFloats) {
     for (const char* text : texts) {
       CAPTURE(text);
@@ -376,7 +396,8 @@ TEST_CASE("float literals round once") {
 }
 
 TEST_CASE("text that is no value of the type is refused") {
-  for (const char* text : {"", "-", "--1", "1 ", " 1", "1e", "0x", "0xinf", "nan(1)", "1f", "true"}) {
+  for (const char* text :
+       {"", "-", "--1", "1 ", " 1", "1e", "0x", "0xinf", "nan(1)", "1f", "true"}) {
     CAPTURE(text);
     CHECK(!parse_literal(F32, text));
     CHECK(!parse_literal(I32, text));

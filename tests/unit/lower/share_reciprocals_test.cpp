@@ -48,12 +48,14 @@ TEST_CASE("dividing a row through a shared reciprocal gives the host's quotients
   const auto tensor = [](const std::vector<float>& values) {
     return Tensor{Scalar::F32, {values.size()}, Bytes::copy_of(std::as_bytes(std::span(values)))};
   };
-  const Tensor y =
-      interpret(program, standard_ops(), {{"a", tensor(a)}, {"b", tensor(b)}}).run.outputs[0].tensor;
+  const Tensor y = interpret(program, standard_ops(), {{"a", tensor(a)}, {"b", tensor(b)}})
+                       .run.outputs[0]
+                       .tensor;
   std::size_t wrong = 0;
   for (std::size_t k = 0; k < y.count(); ++k) {
     const float quotient = a[k % a.size()] / b[k / a.size()];
-    wrong += y.at(k).bits != (std::isnan(quotient) ? 0x7fc00000 : std::bit_cast<std::uint32_t>(quotient));
+    wrong += y.at(k).bits !=
+             (std::isnan(quotient) ? 0x7fc00000 : std::bit_cast<std::uint32_t>(quotient));
   }
   CHECK(wrong == 0);
 }
