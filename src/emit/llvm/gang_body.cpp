@@ -151,8 +151,12 @@ class BodyEmitter {
       internal_error(fmt::format("{} is not in legal form", info(inst.op).spelling));
     const ValueId last = function_.operands(inst).back();
     const Scalar type = function_[last].type.scalar;
-    if ((inst.op == Op::Div || inst.op == Op::Rem) && is_integer(type) && size_of(type) == 8 &&
-        plan_[last].layout == Layout::Varying) {
+    // A resting lane may hold a divisor of 0, or too large a count. That would trap, or in a
+    // constant vector let LLVM take the whole result to be undefined.
+    const bool divides = (inst.op == Op::Div || inst.op == Op::Rem) && is_integer(type);
+    const bool shifts = inst.op == Op::Shl || inst.op == Op::Shr;
+    if (plan_[last].layout != Layout::Uniform && operands.back().is_vector() &&
+        ((divides && size_of(type) == 8) || ((divides || shifts) && operands[1].is_constant()))) {
       operands[1] = blend(out_, mask_, operands[1], constant(operands[1].type, 1));
     }
     const Value result = compute(out_, inst.op, inst.type.scalar, type, operands);
