@@ -66,18 +66,6 @@ Table<ValueId, Lifetime> find_lifetimes(const Function& function, const Slice& s
   return lives;
 }
 
-std::optional<Op> combiner_of_atomic(Op op) {
-  switch (op) {
-    case Op::AtomicAdd: return Op::Add;
-    case Op::AtomicMin: return Op::Min;
-    case Op::AtomicMax: return Op::Max;
-    case Op::AtomicAnd: return Op::And;
-    case Op::AtomicOr: return Op::Or;
-    case Op::AtomicXor: return Op::Xor;
-    default: return std::nullopt;
-  }
-}
-
 // Adds 1 to the counter of a For. It is below its bound, so it cannot overflow.
 template <typename Counter>
 void increment(void* result, const void* const* operands, std::size_t count) {

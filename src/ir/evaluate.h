@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <span>
 
 #include "ir/instruction.h"
@@ -19,5 +20,18 @@ LaneFunction lane_function(Op op, Scalar result, Scalar operand);
 
 // A NaN result is the positive quiet NaN.
 Literal evaluate(Op op, Scalar result, std::span<const Literal> operands);
+
+// The instruction by which an atomic computes the new value from the old, if there is one.
+constexpr std::optional<Op> combiner_of_atomic(Op op) {
+  switch (op) {
+    case Op::AtomicAdd: return Op::Add;
+    case Op::AtomicMin: return Op::Min;
+    case Op::AtomicMax: return Op::Max;
+    case Op::AtomicAnd: return Op::And;
+    case Op::AtomicOr: return Op::Or;
+    case Op::AtomicXor: return Op::Xor;
+    default: return std::nullopt;
+  }
+}
 
 }  // namespace vyre

@@ -4,6 +4,7 @@
 #include <charconv>
 
 #include "emit/ptx/spelling.h"
+#include "ir/evaluate.h"
 
 namespace vyre::ptx {
 namespace {

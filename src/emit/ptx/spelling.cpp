@@ -109,18 +109,6 @@ std::optional<std::string> opcode(Op op, Scalar result, Scalar operand) {
   return is_float(operand) ? float_opcode(op, number_type(operand)) : integer_opcode(op, operand);
 }
 
-std::optional<Op> combiner_of_atomic(Op op) {
-  switch (op) {
-    case Op::AtomicAdd: return Op::Add;
-    case Op::AtomicMin: return Op::Min;
-    case Op::AtomicMax: return Op::Max;
-    case Op::AtomicAnd: return Op::And;
-    case Op::AtomicOr: return Op::Or;
-    case Op::AtomicXor: return Op::Xor;
-    default: return std::nullopt;
-  }
-}
-
 std::string atomic_prefix(Op op, const Access& access) {
   const bool acquires = op != Op::AtomicStore && (access.ordering == Ordering::Acquire ||
                                                   access.ordering == Ordering::AcquireRelease);

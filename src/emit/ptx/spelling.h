@@ -24,9 +24,6 @@ std::string immediate(Literal value);         // As bits, for a mov of the regis
 // last.
 std::optional<std::string> opcode(Op op, Scalar result, Scalar operand);
 
-// The instruction by which an atomic computes the new value from the old, if there is one.
-std::optional<Op> combiner_of_atomic(Op op);
-
 // For an atomic, without its state space and type: "atom.acquire.gpu".
 std::string atomic_prefix(Op op, const Access& access);
 std::string atomic_suffix(Op op, Scalar type);
